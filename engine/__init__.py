@@ -1,0 +1,1 @@
+"""Banks, layout, the compositor, expressions and models."""

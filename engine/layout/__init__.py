@@ -1,0 +1,1 @@
+"""Choosing segments and placing them: from a sample's index to its plan."""

@@ -1,0 +1,1 @@
+"""Neural models and the runtime that they share."""

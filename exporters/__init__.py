@@ -1,0 +1,1 @@
+"""The shard writer and reader, and exports to trainers' formats."""
