@@ -1,0 +1,31 @@
+"""The flat records that kernels take in place of Python objects. Every field is an int64.
+
+An atlas is a flat int32 array of pixels, each premultiplied R, G, B, A bytes from low to high. An image lies in it
+row by row, from its `address`.
+"""
+
+import numpy as np
+
+ONE = 1 << 16  # 1.0 in the fixed-point source coordinates
+OWNING_ALPHA = 128  # an object owns a pixel where its resampled alpha is at least this
+BACKDROP = 0xFF7F7F7F  # grey 127, behind a scene that has no background
+
+MAX_OBJECTS = 255  # an owner is one byte, and 0 is the background
+MAX_SIDE = 4096  # of a canvas, since a run's position takes 24 bits; of a level, so that coordinates fit an int32
+
+
+def _record(fields: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in fields.split()])
+
+
+# `address` is that of the background pixel under the canvas's top left corner, or -1 for the grey backdrop.
+SCENE = _record("count address stride")
+
+# One object, resampled from a `width` x `height` level into the box [left, right) x [top, bottom), which may leave the
+# canvas. The box's pixel (i, j) is the mean of a square of the level whose top left corner is at
+#     (u + i * ux + j * uy, v + i * vx + j * vy) / ONE
+# and whose side is 256 / `sharpness` pixels, from 1 (bilinear) to 2 (halving). The level is transparent all around.
+LAYER = _record("address width height left top right bottom u ux uy v vx vy sharpness")
+
+# One decoded image on its way into the atlas. `colour` and `alpha` count pixels; `alpha` is -1 for an opaque image.
+ENTRY = _record("address pixels colour alpha")
