@@ -114,3 +114,17 @@ def rle(runs: Host, count: int, pixels: int) -> tuple[Host, int]:
         text[length] = 32
         length += 1
     return text, length - 1
+
+
+@compiled
+def parse_rle(text: Host) -> Host:
+    """The counts in compressed COCO RLE. Malformed text just gives counts that don't add up."""
+    counts, count, value, shift = np.empty(len(text), np.int64), 0, 0, 0
+    for character in text:
+        group = int(character) - 48
+        value |= (group & 31) << shift
+        shift = min(shift + 5, 55)
+        if not group & 32:
+            counts[count] = value - ((group & 16) >> 4 << shift) + (counts[count - 2] if count > 2 else 0)
+            count, value, shift = count + 1, 0, 0
+    return counts[:count]

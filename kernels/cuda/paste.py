@@ -14,9 +14,9 @@ COUNTERS = 16  # programs that share the counting of one layer's mask
 ONE = tl.constexpr(records.ONE)
 OWNING_ALPHA = tl.constexpr(records.OWNING_ALPHA)
 BACKDROP = tl.constexpr(records.BACKDROP & 0xFFFFFF)
-FIELDS = tl.constexpr(len(records.LAYER))
+FIELDS = tl.constexpr(records.LAYER.itemsize // 8)
 ADDRESS, WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM, U, UX, UY, V, VX, VY, SHARPNESS = (
-    tl.constexpr(field) for field in range(len(records.LAYER))
+    tl.constexpr(field) for field in range(FIELDS.value)
 )
 
 

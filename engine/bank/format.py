@@ -1,0 +1,111 @@
+"""A bank's files and records. docs/formats.md describes them."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import xxhash
+
+from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
+
+VERSION = 1
+HEADER, INDEX, RECORDS, SCORES = "bank.json", "index.bin", "records.bin", "scores"
+GRID = 16  # a coarse mask is GRID x GRID cells over the segment's box
+
+# One row a segment. `category` is a position in the header's list. `family` is a hash that segments from one photo or
+# one prompt share, so that splits can keep them together. `look` is a hash of what tells it from its category's others.
+ROW = np.dtype(
+    [
+        ("record", "<u8"),
+        ("length", "<u4"),
+        ("category", "<u4"),
+        ("area", "<u4"),
+        ("family", "<u4"),
+        ("width", "<u2"),
+        ("height", "<u2"),
+        ("look", "<u4"),
+    ]
+)
+# What selection needs of each segment, sorted by category and then area.
+MEMBER = np.dtype([("row", "<u4"), ("area", "<u4"), ("width", "<u2"), ("height", "<u2"), ("look", "<u4")])
+
+
+def part_name(part: int) -> str:
+    return f"part-{part:05}.bin"
+
+
+def order_name(count: int) -> str:
+    return f"order-{count}.bin"
+
+
+class Header(msgspec.Struct, kw_only=True):
+    """Replacing this file commits a change: the other files count only as far as it says."""
+
+    segmill_bank: int = VERSION
+    categories: list[Category]
+    given_ids: bool  # whether the ids came from the user's file, rather than by counting
+    counts: list[int]  # segments in each category
+    records: int = 0  # bytes
+    parts: list[int] = []  # bytes
+    fingerprint: str = ""
+    source: str = ""
+    progress: dict[str, Any] = {}  # where an unfinished job resumes
+    complete: bool = False
+
+
+class Level(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A JPEG of the colour and then a Zstandard frame of the alpha, at half the size of the level before."""
+
+    offset: int  # from the segment's own
+    colour: int  # bytes
+    alpha: int  # bytes
+    checksum: int
+
+
+class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    key: str
+    phrase: str
+    description: str
+    features: tuple[str, ...]
+    colour: str
+    shows: tuple[int, ...]  # categories of other objects that lie within its mask, such as the cups on a table
+    provenance: dict[str, str]
+    width: int
+    height: int
+    coarse: bytes  # the share of each cell that the mask covers, 0 to 255
+    levels: tuple[Level, ...]
+    part: int = 0
+    offset: int = 0
+
+
+_decode = msgspec.msgpack.Decoder(Segment).decode
+
+
+def pack(segment: Segment) -> bytes:
+    body = msgspec.msgpack.encode(segment)
+    return xxhash.xxh3_64_digest(body) + body
+
+
+def unpack(record: bytes) -> Segment | None:
+    """None if the record is damaged."""
+    body = record[8:]
+    return _decode(body) if xxhash.xxh3_64_digest(body) == record[:8] else None
+
+
+class _Version(msgspec.Struct):
+    segmill_bank: int
+
+
+def read_header(folder: Path) -> Header:
+    path = folder / HEADER
+    if not path.is_file():
+        raise SegmillError(f"{folder} is not a bank: it has no {HEADER}. Make one with `segmill import`.")
+    try:
+        text = path.read_bytes()
+        if (version := msgspec.json.decode(text, type=_Version).segmill_bank) > VERSION:
+            raise SegmillError(f"{folder} is a bank of format {version}; this segmill reads {VERSION}. Upgrade it.")
+        return msgspec.json.decode(text, type=Header)
+    except msgspec.DecodeError as error:
+        raise SegmillError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,72 @@
+"""From a cut-out's pixels to the bytes that a bank stores. This is the work that an import spreads over processes."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import simplejpeg
+import xxhash
+import zstandard
+
+from segmill.engine.bank.colour import dominant_colour
+from segmill.engine.bank.format import GRID, Level, Segment
+from segmill.engine.bank.levels import pyramid
+from segmill.engine.images import UnusableError
+from segmill.kernels.arrays import Host
+from segmill.kernels.records import MAX_SIDE, OWNING_ALPHA
+
+QUALITY = 93
+FULL_CHROMA_SIDE = 96  # smaller levels have colour detail in single pixels, and keep it all
+FAINT = 4  # matting tools leave alpha below this all over the frame; it doesn't widen the crop
+MIN_AREA = 100
+
+
+@dataclass(frozen=True)
+class Cutout:
+    key: str
+    category: int  # a position in the bank's list
+    rgba: Host
+    family: str = ""  # what it shares with its near-duplicates, such as a photo or a prompt; by default, its pixels
+    phrase: str = ""
+    description: str = ""
+    features: tuple[str, ...] = ()
+    shows: tuple[int, ...] = ()
+    provenance: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    segment: Segment
+    payload: bytes
+    category: int
+    area: int
+    family: int
+    look: int
+
+
+def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
+    alpha = np.ascontiguousarray(cutout.rgba[..., 3])
+    if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
+        raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")
+    x, y, width, height = cv2.boundingRect((alpha >= FAINT).view(np.uint8))
+    levels = [level for level in pyramid(cutout.rgba[y : y + height, x : x + width]) if max(level.shape) <= MAX_SIDE]
+    mask = (levels[0][..., 3] >= OWNING_ALPHA).astype(np.float32)
+    coarse = cv2.resize(mask, (GRID, GRID), interpolation=cv2.INTER_AREA)
+    if not (area := np.count_nonzero(mask)):
+        raise UnusableError("an empty mask")
+
+    payload, stored = bytearray(), []
+    for level in levels:
+        chroma = "444" if max(level.shape) <= FULL_CHROMA_SIDE else "420"
+        colour = simplejpeg.encode_jpeg(level, QUALITY, "RGBX", chroma)
+        data = colour + zstandard.compress(level[..., 3].tobytes())
+        stored.append(Level(len(payload), len(colour), len(data) - len(colour), xxhash.xxh3_64_intdigest(data)))
+        payload += data
+
+    colour = dominant_colour(next(level for level in levels if max(level.shape) <= 96))
+    text = cutout.phrase, cutout.description, cutout.features, colour, cutout.shows
+    cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
+    segment = Segment(cutout.key, *text, cutout.provenance, mask.shape[1], mask.shape[0], cells, tuple(stored))
+    family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
+    look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload)
+    return Prepared(segment, bytes(payload), cutout.category, int(area), family, look)

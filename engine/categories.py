@@ -1,0 +1,80 @@
+"""Categories, and finding them by name however it is spelt."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import read_json
+
+
+class Category(msgspec.Struct, frozen=True):
+    id: int
+    name: str
+    synonyms: tuple[str, ...] = ()
+    supercategory: str = ""
+    frequency: str = ""  # LVIS's "r", "c" or "f"
+
+
+def spelling(name: str) -> str:
+    """What `Teddy_Bear` and `teddy bear` have in common, or `ram_(animal)` and `ram_animal`."""
+    return " ".join(re.split(r"[\s_()-]+", unicodedata.normalize("NFKC", name).casefold())).strip() or name
+
+
+class Names:
+    """Finds a category by its name or, failing that, by a synonym that no other category has."""
+
+    def __init__(self, categories: Iterable[Category]) -> None:
+        self._names: dict[str, list[Category]] = defaultdict(list)
+        self._synonyms: dict[str, list[Category]] = defaultdict(list)
+        for category in categories:
+            self._names[spelling(category.name)].append(category)
+            for synonym in set(map(spelling, category.synonyms)):
+                self._synonyms[synonym].append(category)
+
+    def find(self, name: str) -> Category | None:
+        found = self._names.get(spelling(name)) or self._synonyms.get(spelling(name), [])
+        found = [category for category in found if category.name == name] or found
+        return found[0] if len(found) == 1 else None
+
+    def require(self, name: str, setting: str) -> Category:
+        if category := self.find(name):
+            return category
+        if shared := self._names.get(spelling(name)) or self._synonyms.get(spelling(name)):
+            raise SegmillError(f"{setting}: {name!r} could be any of {[(c.id, c.name) for c in shared]}.")
+        close = get_close_matches(spelling(name), self._names, 1)
+        hint = f" Did you mean {self._names[close[0]][0].name!r}?" if close else ""
+        raise SegmillError(f"{setting}: there is no category {name!r}.{hint}")
+
+
+def as_categories(entries: list[dict[str, Any]], path: Path) -> list[Category]:
+    """The `categories` list of a COCO or LVIS file."""
+    present = [{key: value for key, value in entry.items() if value is not None} for entry in entries]
+    try:
+        categories = list(dict.fromkeys(msgspec.convert(present, list[Category], strict=False)))
+    except msgspec.ValidationError as error:
+        raise SegmillError(f"{path} has a bad category: {error}") from None
+    named: dict[int, Category] = {}
+    for category in categories:
+        if (other := named.setdefault(category.id, category)) != category:
+            raise SegmillError(f"{path} gives the id {category.id} to both {other.name!r} and {category.name!r}.")
+    return categories
+
+
+def read_categories(path: Path) -> list[Category]:
+    """From a COCO or LVIS file, its `categories` list alone, or a JSON object of name to id or of id to name."""
+    content = read_json(path, dict[str, msgspec.Raw] | list[dict[str, Any]], "a list or map of categories")
+    if isinstance(content, list):
+        return as_categories(content, path)
+    if "categories" in content and bytes(content["categories"]).startswith(b"["):
+        return as_categories([e for e in msgspec.json.decode(content["categories"]) if isinstance(e, dict)], path)
+    pairs = [(key, msgspec.json.decode(value)) for key, value in content.items()]
+    if all(key.isdecimal() and isinstance(value, str) for key, value in pairs):
+        return as_categories([{"id": key, "name": value} for key, value in pairs], path)
+    return as_categories([{"id": value, "name": key} for key, value in pairs], path)

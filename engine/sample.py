@@ -1,0 +1,50 @@
+"""A sample's labels, as stored in `KEY.json`. Every sample has every field, always of the same type."""
+
+from typing import Literal
+
+import msgspec
+
+ExpressionType = Literal["attribute", "spatial", "mixed"]
+
+
+class Rle(msgspec.Struct, gc=False):
+    size: tuple[int, int]  # height, width
+    counts: str
+
+
+class SceneObject(msgspec.Struct, gc=False):
+    id: int
+    category_id: int
+    category: str
+    phrase: str
+    segment: str  # its key in the bank, or a host annotation's id
+    bbox: tuple[int, int, int, int]  # x, y, w, h of the visible mask
+    area: int
+    visible_fraction: float
+    iscrowd: int
+    origin: str  # "pasted" or "host"
+    segmentation: Rle
+    colour: str = ""  # empty where no colour is known to dominate
+    description: str = ""
+    features: tuple[str, ...] = ()
+
+
+class Expression(msgspec.Struct, gc=False):
+    text: str
+    type: ExpressionType
+    targets: list[int]
+    source: Literal["rule", "model"] = "rule"
+    form: str = ""  # a rule-made expression's logical form, as JSON
+
+
+class Sample(msgspec.Struct):
+    width: int
+    height: int
+    exhaustive: bool  # whether every object of the dataset's categories in the image is labelled
+    objects: list[SceneObject]
+    expressions: list[Expression]
+    background: str = ""  # the photo's name, or empty
+    neg_category_ids: tuple[int, ...] = ()  # known to be absent from a sample that is not exhaustive
+    not_exhaustive_category_ids: tuple[int, ...] = ()  # present, and perhaps also present unlabelled
+    light_prompt: str = ""
+    light_direction: str = ""

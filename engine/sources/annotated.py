@@ -1,0 +1,126 @@
+"""Cut-outs from photos with COCO, LVIS or panoptic annotations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import xxhash
+
+from segmill.engine.bank.prepare import Cutout
+from segmill.engine.errors import SegmillError
+from segmill.engine.images import UnusableError, read_annotated
+from segmill.engine.sources.coco_file import Annotation, Photo, photo_folder, read_coco
+from segmill.engine.sources.masks import rasterise, read_segmentation
+from segmill.engine.sources.source import Item, Skipped, Source
+from segmill.kernels.arrays import Host
+
+
+@dataclass(frozen=True)
+class Instance:
+    id: str
+    category: int  # a position in the bank's list
+    segmentation: bytes
+
+
+class _Patch(NamedTuple):
+    """A mask, cut to its box."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    mask: Host
+
+    def holds(self, other: "_Patch") -> bool:
+        """Whether at least half of the other mask lies in this one."""
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        width, height = min(self.right, other.right) - left, min(self.bottom, other.bottom) - top
+        if width <= 0 or height <= 0:
+            return False
+        ours, theirs = (patch.mask[top - patch.top :, left - patch.left :][:height, :width] for patch in (self, other))
+        return bool(2 * np.count_nonzero(ours & theirs) >= np.count_nonzero(other.mask))
+
+
+@dataclass(frozen=True)
+class AnnotatedPhoto:
+    name: str
+    photo: Photo
+    folder: Path
+    instances: list[Instance]
+    left_out: list[Skipped]
+    panoptic_png: Path | None
+
+    def identity(self) -> str:
+        try:
+            size = self.photo.path(self.folder).stat().st_size
+        except UnusableError:
+            size = None
+        return xxhash.xxh3_64_hexdigest(repr((self.photo, size, self.instances)).encode())
+
+    def read(self) -> Iterator[Cutout | Skipped]:
+        path, width, height = self.photo.path(self.folder), self.photo.width, self.photo.height
+        yield from self.left_out
+        if not self.instances:
+            return
+        pixels = read_annotated(path, width, height)
+        ids = self._panoptic_ids(self.panoptic_png) if self.panoptic_png else None
+        found = []
+        for instance in self.instances:
+            try:
+                if ids is None:
+                    mask = rasterise(read_segmentation(instance.segmentation, width, height), width, height)
+                else:
+                    mask = (ids == (int(instance.id) if instance.id.isdecimal() else -1)).view(np.uint8)
+            except UnusableError as error:
+                yield Skipped(f"{self.name}#{instance.id}", str(error))
+                continue
+            y, x, h, w = cv2.boundingRect(mask.T)  # pycocotools' masks lie column by column
+            found.append((instance, _Patch(x, y, x + w, y + h, mask[y : y + h, x : x + w].copy())))
+        for instance, patch in found:
+            rgba = pixels[patch.top : patch.bottom, patch.left : patch.right].copy()
+            rgba[..., 3] *= patch.mask
+            shows = {other.category for other, inner in found if other is not instance and patch.holds(inner)}
+            provenance = {"image_id": str(self.photo.id), "annotation_id": instance.id}
+            key = f"{self.name}#{instance.id}"
+            yield Cutout(key, instance.category, rgba, self.name, shows=tuple(sorted(shows)), provenance=provenance)
+
+    def _panoptic_ids(self, path: Path) -> Host:
+        try:
+            colours = read_annotated(path, self.photo.width, self.photo.height)
+        except UnusableError as error:
+            raise UnusableError(f"its panoptic PNG: {error}") from None
+        return np.asarray(np.ascontiguousarray(colours).view("<u4")[..., 0] & 0xFFFFFF)
+
+
+def annotated_source(path: Path, images: Path | None, masks: Path | None) -> Source:
+    content, folder = read_coco(path), photo_folder(path, images, "--images")
+    things = [category for category in content.categories if category.id not in content.stuff]
+    positions = {category.id: i for i, category in enumerate(things)}
+    masks = masks or path.with_suffix("")
+    if content.panoptic and not masks.is_dir():
+        raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs with --masks.")
+
+    def item(photo: Photo, annotations: list[Annotation]) -> Item:
+        png = None
+        if annotations and annotations[0].segments_info is not None:
+            png, annotations = masks / Path(annotations[0].file_name).name, annotations[0].segments_info
+        instances, left_out = [], []
+        for n, annotation in enumerate(annotations):
+            name = str(n if annotation.id is None else annotation.id)
+            if annotation.iscrowd:
+                left_out.append(Skipped(f"{photo.name}#{name}", "a crowd"))
+            elif annotation.category_id in positions:
+                instances.append(Instance(name, positions[annotation.category_id], bytes(annotation.segmentation)))
+            else:
+                reason = "stuff, not a thing" if annotation.category_id in content.stuff else "an unlisted category"
+                left_out.append(Skipped(f"{photo.name}#{name}", reason))
+        return AnnotatedPhoto(photo.name, photo, folder, instances, left_out, png)
+
+    def items() -> Iterator[Item]:
+        yield from (item(photo, annotations) for photo, annotations in content.photos)
+        yield from (Skipped(f"annotation {stray.id}", "its image is not listed") for stray in content.orphans)
+
+    return Source(things, True, items, len(content.photos) + len(content.orphans))

@@ -1,0 +1,88 @@
+"""A folder of cut-outs, `category/**/file`, with or without SOS's metadata."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from segmill.engine.bank.prepare import Cutout
+from segmill.engine.categories import Category, Names, read_categories, spelling
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable, read_json, walk
+from segmill.engine.images import SUFFIXES, UnusableError, read_rgba
+from segmill.engine.sources.source import Item, Skipped, Source
+from segmill.kernels.records import OWNING_ALPHA
+
+
+class Metadata(msgspec.Struct, frozen=True):
+    description: str | None = None
+    short_phrase: str | None = None
+    features: tuple[str, ...] | str | None = None
+
+
+@dataclass(frozen=True)
+class CutoutFile:
+    name: str
+    path: Path
+    category: int
+    metadata: Metadata
+    family: str
+
+    def identity(self) -> str:
+        return repr((self.name, self.path.is_file() and self.path.stat().st_size, self.category, self.metadata))
+
+    def read(self) -> Iterator[Cutout]:
+        rgba = read_rgba(self.path)
+        if rgba[..., 3].min() >= OWNING_ALPHA:
+            raise UnusableError("no transparency")
+        text, features = self.metadata, self.metadata.features or ()
+        features = (features,) if isinstance(features, str) else features
+        yield Cutout(
+            self.name, self.category, rgba, self.family, text.short_phrase or "", text.description or "", features
+        )
+
+
+def folder_source(folder: Path, metadata: Path | None, category_map: Path | None) -> Source:
+    tops: dict[str, None] = {}
+    total = 0
+    for name in walk(folder, SUFFIXES):
+        total += 1
+        if "/" in name:
+            tops[printable(name.partition("/")[0])] = None
+    if not tops:
+        raise SegmillError(f"{folder} has no images in category folders. Lay it out as {folder / 'dog' / 'any.png'}.")
+
+    if category_map:
+        categories = read_categories(category_map)
+    else:
+        names = {spelling(top): top for top in reversed(tops)}
+        categories = [Category(i + 1, name) for i, (_, name) in enumerate(sorted(names.items()))]
+    finder, position = Names(categories), {category.id: i for i, category in enumerate(categories)}
+    positions = {top: position[finder.require(top, f"--category-map {category_map}").id] for top in tops}
+    described = _read_metadata(folder, metadata)
+
+    def items() -> Iterator[Item]:
+        for name in walk(folder, SUFFIXES):
+            *folders, _ = printable(name).split("/")
+            if not folders:
+                yield Skipped(printable(name), "not inside a category's folder")
+                continue
+            prompt, category = "_".join(folders[:2]), positions[folders[0]]
+            text = described.get(prompt)
+            yield CutoutFile(printable(name), folder / name, category, text or Metadata(), prompt if text else "")
+
+    if metadata and not any(isinstance(item, CutoutFile) and item.family for item in items()):
+        raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')
+    return Source(categories, category_map is not None, items, total)
+
+
+def _read_metadata(folder: Path, given: Path | None) -> dict[str, Metadata]:
+    """SOS's metadata: the given file, or else those JSON files in the folder that have its fields."""
+    candidates = sorted(path for path in folder.glob("[!.]*.json") if path.is_file())
+    paths = [given] if given else [path for path in candidates if b'"short_phrase"' in path.read_bytes()]
+    merged: dict[str, Metadata] = {}
+    for path in paths:
+        entries = read_json(path, dict[str, Metadata], "SOS segment metadata")
+        merged |= {printable(key): entry for key, entry in entries.items()}
+    return merged

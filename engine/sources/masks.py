@@ -1,0 +1,52 @@
+"""Users' polygons and RLE, checked before any C code sees them."""
+
+import math
+
+import msgspec
+import numpy as np
+from pycocotools import mask as coco
+
+from segmill.engine.images import UnusableError
+from segmill.kernels.arrays import Host
+from segmill.kernels.cpu.runs import parse_rle
+
+
+class _Rle(msgspec.Struct):
+    size: tuple[int, int]
+    counts: str | list[int]
+
+
+_decode = msgspec.json.Decoder(list[list[float] | float] | _Rle | None, strict=False).decode
+
+Polygons = list[list[float]]
+
+
+def read_segmentation(raw: msgspec.Raw | bytes, width: int, height: int) -> Polygons | Host:
+    """Polygons of three points or more, or the [height,width] uint8 mask of an RLE."""
+    try:
+        found = _decode(raw)
+    except msgspec.DecodeError:
+        raise UnusableError("a malformed mask") from None
+    if not found:
+        raise UnusableError("no mask")
+    if isinstance(found, _Rle):
+        if found.size != (height, width):
+            raise UnusableError("the mask's size differs from the photo's")
+        text = found.counts
+        counts = parse_rle(np.frombuffer(text.encode(), np.uint8)).tolist() if isinstance(text, str) else text
+        if sum(counts) != width * height or min(counts, default=-1) < 0:
+            raise UnusableError("a malformed mask")
+        return np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(width, height).T
+    polygons = [part for part in found if isinstance(part, list)] or [[x for x in found if isinstance(x, float)]]
+    reach = 4 * max(width, height)
+    if any(len(part) % 2 or not all(math.fabs(x) <= reach for x in part) for part in polygons):
+        raise UnusableError("a malformed mask")
+    return [part for part in polygons if len(part) >= 6]
+
+
+def rasterise(segmentation: Polygons | Host, width: int, height: int) -> Host:
+    if not isinstance(segmentation, list):
+        return segmentation
+    if not segmentation:
+        return np.zeros((height, width), np.uint8)
+    return np.asarray(coco.decode(coco.merge(coco.frPyObjects(segmentation, height, width))))
