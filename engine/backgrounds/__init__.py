@@ -1,0 +1,1 @@
+"""What goes behind the objects: generated textures, photos, or annotated host photos."""

@@ -1,0 +1,29 @@
+"""What the planner and the compositor need of any kind of background."""
+
+from typing import Protocol
+
+from segmill.engine.settings import Settings
+
+
+class BackgroundSettings(Settings, frozen=True):
+    folder: str = ""
+    annotations: str = ""  # a COCO or LVIS file, which makes the folder's photos hosts
+    object_free: bool = False
+
+    def __post_init__(self) -> None:
+        if self.object_free and (self.annotations or not self.folder):
+            raise ValueError("`object_free` describes a `folder` of photos that have no `annotations`")
+
+
+class Backgrounds(Protocol):
+    fingerprint: str
+    object_free: bool
+    skipped: dict[str, str]  # the names of those found unusable so far, with the reasons
+
+    def pick(self, index: int) -> tuple[int, int, int]:
+        """A sample's background: its number, and the width and height at which it covers the canvas."""
+
+    def jpeg(self, number: int) -> bytes:
+        """At that size or smaller, in the same proportions."""
+
+    def name(self, number: int) -> str: ...

@@ -1,0 +1,49 @@
+"""Backgrounds from nothing: two muted colours, mixed by a slope, clouds and a weave. They show no object."""
+
+import colorsys
+
+import cv2
+import numpy as np
+import simplejpeg
+
+# Sample i draws from a window of textures that slides with i. So the variety grows with the dataset, while each
+# texture is made once for many scenes and the cache needs to hold only a few.
+SCENES_A_TEXTURE, WINDOW = 128, 12
+SLACK = 1.2  # a texture is this much larger than the canvas, for crops to differ
+SIDE = 448
+
+
+class Generated:
+    fingerprint = "generated"
+    object_free = True
+
+    def __init__(self, seed: int, width: int, height: int) -> None:
+        self.skipped: dict[str, str] = {}
+        self._seed, self._size = seed, (round(SLACK * width), round(SLACK * height))
+
+    def pick(self, index: int) -> tuple[int, int, int]:
+        return index // SCENES_A_TEXTURE + index * 7 % WINDOW, *self._size
+
+    def name(self, number: int) -> str:
+        return ""
+
+    def jpeg(self, number: int) -> bytes:
+        rng = np.random.default_rng([self._seed, number])
+        width, height = (max(2, round(side * min(1, SIDE / max(self._size)))) for side in self._size)
+
+        def noise(across: int, down: int) -> np.ndarray:
+            grid = rng.standard_normal((min(down, height), min(across, width)), np.float32)
+            return cv2.resize(grid, (width, height), interpolation=cv2.INTER_CUBIC)
+
+        mixture = 0.5 + 0.22 * noise(2, 2)
+        for cells in (4, 11, 32, 90):
+            mixture += rng.uniform(0, 0.3) / cells**0.5 * noise(cells, cells)
+        mixture += rng.uniform(0, 0.08) * noise(*rng.permutation([4, int(rng.integers(30, 200))]))
+        hue, light = rng.random(), rng.uniform(0.25, 0.8)
+        ends = [
+            colorsys.hls_to_rgb(hue + rng.normal(0, 0.1), light + step, rng.uniform(0.03, 0.4))
+            for step in (-0.16, 0.16)
+        ]
+        palette = (255 * np.linspace(ends[0], ends[1], 256)).round().astype(np.uint8)
+        pixels = cv2.applyColorMap((255 * mixture.clip(0, 1)).astype(np.uint8), palette[:, None])
+        return bytes(simplejpeg.encode_jpeg(pixels, 95, "RGB", "444"))

@@ -1,0 +1,111 @@
+"""Users' photos as backgrounds.
+
+A photo is prepared when it is first drawn: made upright sRGB, shrunk to just cover the canvas, and kept in the cache
+folder as a plain JPEG. So a large folder costs nothing up front, and every decoder sees the same simple files.
+"""
+
+import contextlib
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import simplejpeg
+import xxhash
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable, walk
+from segmill.engine.folders import cache_folder, write_whole
+from segmill.engine.images import SUFFIXES, UnusableError, read_rgba
+from segmill.engine.rng import Purpose, shuffled, stream
+from segmill.kernels.arrays import Host
+
+QUALITY = 94
+MAX_OVERHANG = 3  # a photo that covers the canvas may be this many times as long
+
+
+class Photos:
+    def __init__(self, folder: Path, names: list[str], object_free: bool, seed: int, width: int, height: int) -> None:
+        self.folder, self.object_free, self.skipped = folder.resolve(), object_free, dict[str, str]()
+        self._names, self._seed, self._canvas = names, seed, (width, height)
+        self._sizes: dict[int, tuple[int, int] | None] = {}
+        listing = [(printable(name), _length(folder / name)) for name in names]
+        self.fingerprint = xxhash.xxh3_128_hexdigest(repr(listing).encode())
+
+    def name(self, number: int) -> str:
+        return printable(self._names[number])
+
+    def pick(self, index: int) -> tuple[int, int, int]:
+        """Every photo comes once before any repeats. An unusable one gives its turn to another."""
+        total = len(self._names)
+        lap, position = divmod(index, total)
+        for turn in range(total + 1):
+            key = stream(self._seed, Purpose.SHUFFLE, index if turn else lap, 2 if turn else 1)[0]
+            number = shuffled(turn - 1 if turn else position, total, key)
+            if size := self._size(number):
+                return number, *size
+        name, reason = next(iter(self.skipped.items()))
+        raise SegmillError(f"No background in {self.folder} is usable. For one, {name}: {reason}.")
+
+    def _size(self, number: int) -> tuple[int, int] | None:
+        if number not in self._sizes:
+            try:
+                height, width, *_ = simplejpeg.decode_jpeg_header(self.jpeg(number))
+                self._sizes[number] = self._cover(width, height)
+            except UnusableError as error:
+                self._sizes[number], self.skipped[self.name(number)] = None, str(error)
+        return self._sizes[number]
+
+    def _cover(self, width: int, height: int) -> tuple[int, int]:
+        scale = max(self._canvas[0] / width, self._canvas[1] / height)
+        return max(self._canvas[0], round(scale * width)), max(self._canvas[1], round(scale * height))
+
+    def jpeg(self, number: int) -> bytes:
+        path = self.folder / self._names[number]
+        if not path.is_file():
+            raise UnusableError("the file is missing")
+        stat = path.stat()
+        key = xxhash.xxh3_128_hexdigest(repr((path, stat.st_size, stat.st_mtime_ns, self._frame(number))).encode())
+        with contextlib.suppress(OSError):
+            stored = (cache_folder("backgrounds") / key).read_bytes()
+            if xxhash.xxh3_64_digest(stored[8:]) == stored[:8]:
+                return stored[8:]
+        jpeg = self._prepare(self._read(number, path))
+        with contextlib.suppress(OSError):
+            write_whole(cache_folder("backgrounds") / key, xxhash.xxh3_64_digest(jpeg) + jpeg, durable=False)
+        return jpeg
+
+    def _frame(self, number: int) -> tuple[int, ...]:
+        """What the prepared pixels depend on, besides the file."""
+        return self._canvas
+
+    def _read(self, number: int, path: Path) -> Host:
+        """The photo, less the ends of a panorama."""
+        rgba = read_rgba(path, at_least=max(self._canvas))
+        (height, width), aspect = rgba.shape[:2], self._canvas[0] / self._canvas[1]
+        w, h = (
+            min(width, math.ceil(MAX_OVERHANG * aspect * height)),
+            min(height, math.ceil(MAX_OVERHANG / aspect * width)),
+        )
+        return rgba[(height - h) // 2 :, (width - w) // 2 :][:h, :w]
+
+    def _prepare(self, rgba: Host) -> bytes:
+        rgb, alpha = np.ascontiguousarray(rgba[..., :3]), rgba[..., 3:]
+        if alpha.min() < 255:
+            rgb = (255 - ((255 - rgb) * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)  # over white
+        size = self._cover(rgb.shape[1], rgb.shape[0])
+        if size[0] < rgb.shape[1]:
+            rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+        return bytes(simplejpeg.encode_jpeg(rgb, QUALITY, "RGB", "420"))
+
+
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else -1
+
+
+def photos_in(folder: Path, object_free: bool, seed: int, width: int, height: int) -> Photos:
+    if not folder.is_dir():
+        raise SegmillError(f"--backgrounds: there is no folder {folder}.")
+    if not (names := list(walk(folder, SUFFIXES))):
+        raise SegmillError(f"--backgrounds: {folder} holds no images.")
+    return Photos(folder, names, object_free, seed, width, height)

@@ -1,0 +1,86 @@
+"""JPEGs to one flat array of RGB bytes on the device, each image resized if it isn't the size asked for."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from segmill.engine.compositor.backends import Backends
+from segmill.kernels.arrays import Array, Host, empty, to_device
+
+Size = tuple[int, int]
+Decoder = Callable[[Sequence[bytes], Sequence[Size], bool], Array]
+
+
+def make_decoder(backends: Backends, pool: Executor, threads: int) -> Decoder:
+    """A function of JPEGs, their (width, height) wanted, and whether those may differ from their own."""
+    if backends.decoder == "dali":
+        return _Dali(str(backends.device), threads)
+
+    def turbo(jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool) -> Array:
+        flat, images, start = np.empty(sum(3 * w * h for w, h in sizes), np.uint8), [], 0
+        for width, height in sizes:
+            images.append(flat[start : (start := start + 3 * width * height)].reshape(height, width, 3))
+        list(pool.map(_resized if resize else _exact, jpegs, images))
+        return to_device(flat, backends.device)
+
+    return turbo
+
+
+def _exact(jpeg: bytes, out: Host) -> None:
+    simplejpeg.decode_jpeg(jpeg, buffer=out)
+
+
+def _resized(jpeg: bytes, out: Host) -> None:
+    cv2.resize(simplejpeg.decode_jpeg(jpeg), (out.shape[1], out.shape[0]), out, interpolation=cv2.INTER_LINEAR)
+
+
+class _Dali:
+    """On a CPU torch device the same pipelines run with CPU operators, which is how they are tested without a GPU."""
+
+    BATCH = 1024
+
+    def __init__(self, device: str, threads: int) -> None:
+        self._device, self._on_gpu = device, device != "cpu"
+        self._pipelines = {resize: self._build(resize, threads) for resize in (False, True)}
+
+    def _build(self, resize: bool, threads: int) -> Any:
+        import torch
+        from nvidia.dali import Pipeline, fn, types
+
+        gpu = torch.cuda.current_device() if self._on_gpu else None
+        pipeline = Pipeline(self.BATCH, threads, gpu, prefetch_queue_depth=1)
+        with pipeline:
+            jpegs = fn.external_source(name="jpegs", dtype=types.UINT8)
+            place = {"device": "mixed", "affine": False} if self._on_gpu else {"device": "cpu"}
+            images = fn.decoders.image(jpegs, output_type=types.RGB, jpeg_fancy_upsampling=True, **place)
+            if resize:
+                shapes = fn.external_source(name="shapes", dtype=types.FLOAT)
+                images = fn.resize(images, size=shapes, interp_type=types.INTERP_LINEAR)
+            pipeline.set_outputs(images)
+        pipeline.build()
+        return pipeline
+
+    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool) -> Array:
+        import torch
+
+        offsets = np.cumsum([0, *(3 * width * height for width, height in sizes)]).tolist()
+        flat = empty((offsets[-1],), "uint8", self._device)
+        assert isinstance(flat, torch.Tensor)
+        for start in range(0, len(jpegs), self.BATCH):
+            part = slice(start, start + self.BATCH)
+            inputs: dict[str, Any] = {"jpegs": [np.frombuffer(jpeg, np.uint8) for jpeg in jpegs[part]]}
+            if resize:
+                inputs["shapes"] = np.array([size[::-1] for size in sizes[part]], np.float32)
+            (images,) = self._pipelines[resize].run(**inputs)
+            # The copy below trusts these sizes, and would write past the buffer if they were wrong.
+            if list(map(tuple, images.shape())) != [(height, width, 3) for width, height in sizes[part]]:
+                raise RuntimeError("DALI returned images of other sizes than were asked for")
+            # On torch's stream: the allocator may have just taken `flat` back from a kernel that is still running.
+            stream = [ctypes.c_void_p(torch.cuda.current_stream().cuda_stream), False, True] if self._on_gpu else []
+            images.copy_to_external(ctypes.c_void_p(flat.data_ptr() + offsets[start]), *stream)
+        return flat

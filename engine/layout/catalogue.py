@@ -1,0 +1,119 @@
+"""The segments that a job may paste, arranged for drawing. A segment's number is `bank << 32 | row`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from segmill.engine.bank.format import Segment
+from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
+from segmill.engine.layout.filters import allowed_rows
+from segmill.engine.layout.merging import merge_categories
+from segmill.engine.layout.settings import BankSettings, SelectionSettings
+from segmill.engine.sharing import Shared
+from segmill.kernels.arrays import Host
+
+# The members that one bank has for one category, by rising area.
+GROUP = np.dtype([("start", "i8"), ("stop", "i8"), ("largest", "f8"), ("weight", "f8")])
+# A category's groups. Shelves are sorted by falling `largest`, and `upto` sums the weights so far.
+SHELF = np.dtype([("start", "i8"), ("stop", "i8"), ("largest", "f8"), ("upto", "f8"), ("category", "i8")])
+
+
+class Tables(NamedTuple):
+    members: Shared
+    bank_starts: Host
+    groups: Host
+    shelves: Host
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    banks: list[Bank]
+    categories: list[Category]
+    positions: list[Host]
+    tables: Tables
+    fingerprint: str
+    notes: list[str]
+
+    def segment(self, number: int) -> Segment:
+        return self.banks[number >> 32].segment(number & 0xFFFFFFFF)
+
+    def level(self, number: int, level: int) -> tuple[bytes, bytes]:
+        return self.banks[number >> 32].level(number & 0xFFFFFFFF, level)
+
+    def category(self, number: int) -> Category:
+        own = self.banks[number >> 32].index["category"].item(number & 0xFFFFFFFF)
+        return self.categories[int(self.positions[number >> 32][own])]
+
+    def shown(self, number: int) -> list[Category]:
+        """The categories of the unlabelled objects that a segment is known to show."""
+        return [self.banks[number >> 32].categories[own] for own in self.segment(number).shows]
+
+    def pasted_categories(self) -> list[Category]:
+        return [self.categories[position] for position in sorted(self.tables.shelves["category"].tolist())]
+
+
+def open_catalogue(
+    sources: Sequence[BankSettings], selection: SelectionSettings, hosts: Sequence[Category] = ()
+) -> Catalogue:
+    banks = [Bank(source.path) for source in sources]
+    merged = merge_categories(list(zip(banks, sources, strict=True)), selection, hosts)
+    digest = xxhash.xxh3_128(repr((merged.categories, merged.weights.tolist())).encode())
+    notes = [f"The import of {bank.folder} is unfinished." for bank in banks if not bank.header.complete]
+    parts, found, offered, start = [], dict[int, list[tuple[int, int, float, float]]](), set[int](), 0
+    for bank, source, positions in zip(banks, sources, merged.positions, strict=True):
+        counts = np.array(bank.header.counts, np.int64)
+        used = np.append(merged.weights, 0)[positions] > 0
+        offered |= set(positions[used & (counts > 0)].tolist())
+        members, counts = _members(bank, counts, used, allowed_rows(bank, source, selection))
+        digest.update(bank.header.fingerprint.encode() + positions.tobytes())
+        if len(members) < len(bank):
+            digest.update(members.view(np.uint8).data)
+        stops, present = np.cumsum(counts), np.flatnonzero(counts)
+        # A bank's weight in a category is divided between those of its own categories that were merged into it.
+        weights = source.weight * counts[present] / np.bincount(positions[present], counts[present])[positions[present]]
+        columns = positions[present], counts[present], start + stops[present], members["area"][stops[present] - 1]
+        for position, count, stop, largest, weight in zip(*(c.tolist() for c in (*columns, weights)), strict=True):
+            found.setdefault(position, []).append((stop - count, stop, largest, weight))
+        parts.append(members)
+        start += len(members)
+    if not found:
+        cause = "The recipe's categories, scores and split leave" if any(map(len, banks)) else "The bank has"
+        raise SegmillError(f"{cause} no segment to paste.")
+    if emptied := sorted(merged.categories[position].name for position in offered - set(found)):
+        notes.append(f"The scores or the split leave no segment of {listing(emptied)}.")
+    if selection.categories and (bare := sorted(set(np.flatnonzero(merged.weights).tolist()) - offered)):
+        notes.append(f"No bank has a segment of {listing([merged.categories[i].name for i in bare])}.")
+
+    members = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    tables = Tables(Shared(members), np.cumsum([0, *map(len, parts)]), *_shelve(found, merged.weights))
+    return Catalogue(banks, merged.categories, merged.positions, tables, digest.hexdigest(), notes)
+
+
+def _members(bank: Bank, counts: Host, used: Host, allowed: Host | None) -> tuple[Host, Host]:
+    """The bank's members that may be pasted, and their number in each of its categories."""
+    if allowed is None and used.all():
+        return bank.members, counts
+    keep = np.repeat(used, counts)
+    if allowed is not None:
+        keep &= allowed[bank.members["row"]]
+    kept_before = np.searchsorted(np.flatnonzero(keep), np.cumsum([0, *counts]))
+    return bank.members[keep], np.diff(kept_before)
+
+
+def _shelve(found: dict[int, list[tuple[int, int, float, float]]], weights: Host) -> tuple[Host, Host]:
+    largest = {position: max(group[2] for group in groups) for position, groups in found.items()}
+    groups, shelves, upto = list[tuple[int, int, float, float]](), [], 0.0
+    for position in sorted(found, key=lambda position: (-largest[position], position)):
+        upto += weights[position]
+        shelves.append((len(groups), len(groups) + len(found[position]), largest[position], upto, position))
+        groups += found[position]
+    return np.array(groups, GROUP), np.array(shelves, SHELF)
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,27 @@
+"""Which of a bank's segments a recipe allows: by score, and by split."""
+
+import math
+
+import numpy as np
+
+from segmill.engine.bank.reader import Bank
+from segmill.engine.errors import SegmillError
+from segmill.engine.layout.settings import BankSettings, SelectionSettings
+from segmill.kernels.arrays import Host
+
+
+def allowed_rows(bank: Bank, settings: BankSettings, selection: SelectionSettings) -> Host | None:
+    """A bool for each row, or None for all. A segment that has no score passes no filter on it."""
+    tests = [bank.scores(name) >= np.float32(least) for name, least in settings.min_scores.items()]
+    if settings.keep_top < 1:
+        names = settings.scores or bank.score_names()
+        if not names:
+            raise SegmillError(f"banks.keep_top: {bank.folder} has no scores.")
+        mean = np.mean([bank.scores(name) for name in names], 0)
+        top = np.zeros(len(bank), bool)
+        top[np.argsort(-mean, kind="stable")[: math.ceil(round(settings.keep_top * len(bank), 6))]] = True
+        tests.append(top & ~np.isnan(mean))
+    if selection.split != "all":
+        held_out = bank.index["family"] < int(selection.validation_share * 2**32)
+        tests.append(held_out if selection.split == "validation" else ~held_out)
+    return np.logical_and.reduce(tests) if tests else None

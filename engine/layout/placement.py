@@ -1,0 +1,136 @@
+"""Placing a scene's objects by rejection sampling, with visibility estimated from coarse masks.
+
+Each placed object is a cloud of cell centres whose weights sum to the share of it that is still visible.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from segmill.engine.bank.format import GRID
+from segmill.engine.layout.pose import fill_layer, reach
+from segmill.engine.rng import Purpose, stream, uniform
+from segmill.kernels.arrays import Host
+from segmill.kernels.cpu.jit import compiled
+
+PROPOSALS = 100
+# The estimate is a few points off, so the planner asks for more than the promise, and more again at each attempt.
+MARGIN, MEAN_MARGIN, MARGIN_STEP = 0.045, 0.012, 0.004
+X, Y, WEIGHT = 0, 1, 2
+
+
+@compiled
+def _cloud(pose: Any, coarse: Host, cloud: Host) -> int:
+    """Fill `cloud` with the covered cells, relative to the centre, and return their number."""
+    size, total = 0, 0.0
+    for cell in range(GRID * GRID):
+        total += coarse[cell]
+    for cell in range(GRID * GRID):
+        if coarse[cell]:
+            u = ((cell % GRID + 0.5) / GRID - 0.5) * pose.width * pose.scale * pose.mirror
+            v = ((cell // GRID + 0.5) / GRID - 0.5) * pose.height * pose.scale
+            cloud[X, size], cloud[Y, size] = pose.cos * u - pose.sin * v, pose.sin * u + pose.cos * v
+            cloud[WEIGHT, size] = coarse[cell] / total
+            size += 1
+    return size
+
+
+@compiled
+def _on_canvas(pose: Any, cloud: Host, size: int, width: int, height: int, commit: bool) -> float:
+    """The share of a new object that is on the canvas. With `commit`, its cloud moves there and loses the rest."""
+    across, down = reach(pose)
+    per_column, per_row, share = GRID / (2 * across), GRID / (2 * down), 0.0
+    for i in range(size):
+        x, y = pose.x + cloud[X, i], pose.y + cloud[Y, i]
+        weight = cloud[WEIGHT, i] * min(max(min(x, width - x) * per_column + 0.5, 0.0), 1.0)
+        weight *= min(max(min(y, height - y) * per_row + 0.5, 0.0), 1.0)
+        share += weight
+        if commit:
+            cloud[X, i], cloud[Y, i], cloud[WEIGHT, i] = x, y, weight
+    return share
+
+
+@compiled
+def _hidden_by(pose: Any, coarse: Host, cloud: Host, size: int, commit: bool) -> float:
+    """The share of an earlier object that the posed one hides. With `commit`, its cloud loses that."""
+    per_u, per_v = pose.mirror * GRID / (pose.width * pose.scale), GRID / (pose.height * pose.scale)
+    cos, sin, centre_x, centre_y, hidden = pose.cos, pose.sin, pose.x, pose.y, 0.0
+    for i in range(size):
+        x, y = cloud[X, i] - centre_x, cloud[Y, i] - centre_y
+        u, v = (cos * x + sin * y) * per_u + GRID / 2, (cos * y - sin * x) * per_v + GRID / 2
+        if 0 <= u < GRID and 0 <= v < GRID:
+            loss = cloud[WEIGHT, i] * coarse[int(v) * GRID + int(u)] * (1 / 255)
+            hidden += loss
+            if commit:
+                cloud[WEIGHT, i] -= loss
+    return hidden
+
+
+@compiled
+def _meet(pose: Any, other: Any, gap: float) -> bool:
+    (across, down), (other_across, other_down) = reach(pose), reach(other)
+    return bool(abs(pose.x - other.x) < across + other_across + gap and abs(pose.y - other.y) < down + other_down + gap)
+
+
+@compiled
+def place(
+    seed: int,
+    indices: Host,
+    attempts: Host,
+    counts: Host,
+    poses: Host,
+    coarse: Host,
+    levels: Host,
+    promise: tuple[float, float],
+    width: int,
+    height: int,
+    may_drop: bool,
+    layers: Host,
+) -> Host:
+    """Centre the [B,K] `poses` whose x is NaN, and fill `layers` and `levels` (at first, the levels there are).
+
+    Returns [B,K] bool: which objects were placed. A scene is given up at its first failure, unless `may_drop`.
+    """
+    placed = np.zeros(poses.shape, np.bool_)
+    slots = poses.shape[1]
+    clouds, sizes, visible = np.empty((slots, 3, GRID * GRID)), np.zeros(slots, np.int64), np.empty(slots)
+    for b in range(len(indices)):
+        state, extra = stream(seed, Purpose.PLACEMENT.value, indices[b], attempts[b]), min(attempts[b], 8) * MARGIN_STEP
+        least = promise[0] + MARGIN + extra if promise[0] > 0 else -1.0
+        allowance = 1 - promise[1] - MEAN_MARGIN - extra / 4 if promise[1] > 0 else 2.0
+        apart = least >= 1 or allowance <= 0  # too fine for the estimate: whole boxes stay apart and on the canvas
+        lost, done = 0.0, 0
+        for k in range(counts[b]):
+            pose, free = poses[b, k], math.isnan(poses[b, k].x)
+            sizes[k] = _cloud(pose, coarse[b, k], clouds[k])
+            across, down = reach(pose)
+            gap = 4 + 2 * pose.scale if apart else 0.0
+            # Half of what later objects may lose can be used early, since the large ones come first and lose most.
+            budget = allowance * (done + 1 if may_drop else (counts[b] + k + 1) / 2) - lost
+            for _ in range(PROPOSALS if free else 1):
+                if free:
+                    # The corner goes on a whole pixel, so that a segment at its own size is copied exactly.
+                    pose.x = np.floor(uniform(state) * width - across + 0.5) + across
+                    pose.y = np.floor(uniform(state) * height - down + 0.5) + down
+                inside = min(pose.x, width - pose.x) >= across + gap and min(pose.y, height - pose.y) >= down + gap
+                loss = 0.0 if inside else 1 - _on_canvas(pose, clouds[k], sizes[k], width, height, False)
+                good = inside if apart else 1 - loss >= least
+                for j in range(k):
+                    if good and placed[b, j] and _meet(pose, poses[b, j], gap):
+                        hidden = _hidden_by(pose, coarse[b, k], clouds[j], sizes[j], False)
+                        loss += hidden
+                        good = not apart and visible[j] - hidden >= least
+                if good and (apart or loss <= budget):
+                    placed[b, k], lost, done = True, lost + loss, done + 1
+                    break
+            if placed[b, k]:
+                for j in range(k):
+                    if placed[b, j] and _meet(pose, poses[b, j], 0.0):
+                        visible[j] -= _hidden_by(pose, coarse[b, k], clouds[j], sizes[j], True)
+                visible[k] = _on_canvas(pose, clouds[k], sizes[k], width, height, True)
+                levels[b, k] = fill_layer(layers[b, k], pose, levels[b, k])
+            elif not may_drop:
+                placed[b] = False
+                break
+    return placed

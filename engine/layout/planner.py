@@ -1,0 +1,149 @@
+"""From sample indices to their plan. A scene depends on nothing but the settings, the seed, its index and attempt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segmill.engine.backgrounds.base import Backgrounds
+from segmill.engine.bank.format import GRID
+from segmill.engine.errors import SegmillError
+from segmill.engine.layout.boxes import Boxes
+from segmill.engine.layout.catalogue import Catalogue
+from segmill.engine.layout.placement import place
+from segmill.engine.layout.plan import CROP, Plan
+from segmill.engine.layout.pose import POSE
+from segmill.engine.layout.selection import OVERHANG, choose, in_turn, relative_frequencies
+from segmill.engine.layout.settings import LayoutSettings, SelectionSettings
+from segmill.engine.layout.sizes import object_counts, target_areas
+from segmill.engine.rng import Purpose, draws
+from segmill.kernels.arrays import Host
+from segmill.kernels.records import LAYER
+
+ATTEMPTS = 60
+TURN_ATTEMPTS = 20  # with `use_once`, a scene that its own segments can't make is drawn freely after these
+BOX_FILL = 0.55  # about how much of its box a mask covers
+
+
+@dataclass(frozen=True)
+class Planner:
+    catalogue: Catalogue
+    backgrounds: Backgrounds | None
+    selection: SelectionSettings
+    layout: LayoutSettings
+    boxes: Boxes | None
+    seed: int
+    width: int
+    height: int
+
+    def plan(self, indices: Host, attempts: Host | None = None, limit: int = ATTEMPTS) -> Plan:
+        """Each scene at its first attempt, from `attempts` on, in which everything finds a place."""
+        attempts = np.zeros_like(indices) if attempts is None else attempts
+        if attempts.max() >= limit:
+            raise self._impossible()
+        plan = self._attempt(indices.copy(), attempts.copy())
+        if (failed := plan.counts == 0).any():
+            plan.put(failed, self.plan(indices[failed], attempts[failed] + 1, limit))
+        return plan
+
+    def check(self) -> None:
+        """Refuse settings whose fullest scenes are hard to lay out, now rather than hours into a job."""
+        fewest, most = self.layout.objects
+        indices = np.arange(8 * (most - fewest + 1))
+        self.plan(indices[object_counts(self.seed, indices, fewest, most)[0] == most], limit=ATTEMPTS // 3)
+
+    def rarer_categories(self) -> dict[str, float]:
+        """Categories with no segment large enough for some sizes, and how often they come for their weight."""
+        if self.layout.kind != "sos" or self.selection.use_once:
+            return {}
+        indices = np.arange(2000)
+        areas = self._areas(indices, 0 * indices, object_counts(self.seed, indices, *self.layout.objects)[0])
+        areas[: int(len(indices) * self.selection.single_category), 1:] = 0
+        shelves = self.catalogue.tables.shelves
+        rates = relative_frequencies(shelves, areas[areas > 0], self.selection.max_enlargement)
+        names = [self.catalogue.categories[position].name for position in shelves["category"].tolist()]
+        return {name: rate for rate, name in sorted(zip(rates.tolist(), names, strict=True)) if rate < 0.9}
+
+    def _impossible(self) -> SegmillError:
+        layout = self.layout
+        return SegmillError(
+            f"The layout is impossible: {layout.objects[1]} objects of these sizes and shapes can't go on a "
+            f"{self.width}x{self.height} canvas with each {layout.min_visible:.0%} visible and "
+            f"{layout.mean_visible:.0%} on average. Lower --objects, or layout.size_edges, min_visible or mean_visible."
+        )
+
+    def _areas(self, indices: Host, attempts: Host, counts: Host) -> Host:
+        edges, shares = np.array(self.layout.size_edges) * (self.width * self.height), np.array(self.layout.size_shares)
+        return target_areas(self.seed, indices, attempts, counts, self.layout.objects[1], shares, edges)
+
+    def _attempt(self, indices: Host, attempts: Host) -> Plan:
+        layout, canvas = self.layout, (self.width, self.height)
+        counts, segments, poses, areas = self._choose(indices, attempts)
+        used = np.arange(poses.shape[1]) < counts[:, None]
+        records = [self.catalogue.segment(number) for number in segments[used].tolist()]
+        coarse, levels = np.zeros((*used.shape, GRID * GRID), np.uint8), np.zeros_like(segments)
+        coarse[used] = np.frombuffer(b"".join([record.coarse for record in records]), np.uint8).reshape(-1, GRID * GRID)
+        levels[used] = [len(record.levels) for record in records]
+
+        layers, may_drop = np.zeros(used.shape, LAYER), layout.kind != "sos"
+        promise = float(layout.min_visible), float(layout.mean_visible)
+        placed = place(self.seed, indices, attempts, counts, poses, coarse, levels, promise, *canvas, may_drop, layers)
+        slots = [segments, levels, areas, layers]
+        if may_drop:
+            order = np.argsort(~placed, axis=1, kind="stable")
+            slots = [np.take_along_axis(array, order, 1) for array in slots]
+        return Plan(indices, attempts, placed.sum(1), self._crops(indices), *slots)
+
+    def _choose(self, indices: Host, attempts: Host) -> tuple[Host, Host, Host, Host]:
+        """Counts, and [B,K] segments, poses and areas, largest first. Only `boxes` gives the poses centres."""
+        layout, selection, tables = self.layout, self.selection, self.catalogue.tables
+        slots, members, canvas = layout.objects[1], tables.members.array, (self.width, self.height)
+        counts, before = object_counts(self.seed, indices, *layout.objects)
+        poses = np.zeros((len(indices), slots), POSE)
+        poses["x"] = np.nan
+        if self.boxes:
+            counts, places = self.boxes.take(
+                draws(self.seed, Purpose.SIZES, indices * ATTEMPTS + attempts, 1)[:, 0], slots
+            )
+            wanted, poses["x"], poses["y"] = BOX_FILL * places[..., 0], places[..., 1], places[..., 2]
+        else:
+            wanted = self._areas(indices, attempts, counts) * (layout.kind == "sos")
+
+        drawing = wanted, float(selection.max_enlargement), float(selection.single_category), *canvas
+        picks = choose(members, tables.groups, tables.shelves, self.seed, indices, attempts, counts, *drawing)
+        if selection.use_once:
+            own = attempts < TURN_ATTEMPTS
+            picks[own] = in_turn(members, self.seed, before[own], counts[own], slots)
+        if layout.kind == "random":
+            sizes = np.where(np.arange(slots) < counts[:, None], members["area"][picks], 0).astype(np.int64)
+            picks = np.take_along_axis(picks, np.argsort(-sizes, axis=1, kind="stable"), 1)
+        chosen = members[picks]
+        poses["width"], poses["height"] = chosen["width"], chosen["height"]
+
+        filled = BOX_FILL * poses["width"] * poses["height"] if self.boxes else chosen["area"]
+        scale = np.sqrt(wanted / filled) if layout.kind != "random" else np.ones(picks.shape)
+        if selection.use_once:
+            scale = np.minimum(scale, selection.max_enlargement)
+        poses["scale"] = np.minimum(
+            scale, OVERHANG * np.minimum(canvas[0] / poses["width"], canvas[1] / poses["height"])
+        )
+        flip, rotate, turn = draws(self.seed, Purpose.POSE, indices, 3 * slots).reshape(-1, 3, slots).swapaxes(0, 1)
+        poses["mirror"] = np.where(flip < layout.flip, -1, 1)
+        # Rounded, so that no machine's last bit of a sine can change a mask.
+        angle = np.where(rotate < layout.rotate, np.radians(layout.max_angle) * (2 * turn - 1), 0)
+        poses["cos"], poses["sin"] = np.cos(angle).round(7), np.sin(angle).round(7)
+
+        segments = np.searchsorted(tables.bank_starts, picks, "right") - 1 << 32 | chosen["row"]
+        return counts, segments, poses, poses["scale"] ** 2 * chosen["area"]
+
+    def _crops(self, indices: Host) -> Host:
+        if not self.backgrounds:
+            return np.array([(-1, 0, 0, 0, 0)] * len(indices), CROP)
+        crops = []
+        for index, (x, y) in zip(
+            indices.tolist(), draws(self.seed, Purpose.BACKGROUND, indices, 2).tolist(), strict=True
+        ):
+            number, width, height = self.backgrounds.pick(index)
+            crops.append(
+                (number, width, height, int(x * (width - self.width + 1)), int(y * (height - self.height + 1)))
+            )
+        return np.array(crops, CROP)

@@ -1,0 +1,113 @@
+"""Balanced selection: a category by its weight, then one of its segments, among those large enough."""
+
+from typing import Any
+
+import numpy as np
+
+from segmill.engine.rng import Purpose, shuffled, stream, uniform
+from segmill.kernels.arrays import Host
+from segmill.kernels.cpu.jit import compiled
+
+OVERHANG = 1.1  # an object may be this many canvases long, so that thin ones can reach their area
+TRIES = 12
+
+
+@compiled
+def _first(values: Host, start: int, stop: int, sign: float, limit: float) -> int:
+    """The first position whose `sign * value` is above `limit`, where those rise."""
+    while start < stop:
+        middle = (start + stop) // 2
+        if sign * values[middle] > limit:
+            stop = middle
+        else:
+            start = middle + 1
+    return start
+
+
+@compiled
+def _draw_shelf(shelves: Host, least: float, state: Host) -> int:
+    able = max(1, _first(shelves["largest"], 0, len(shelves), -1.0, -least))
+    return _first(shelves["upto"], 0, able - 1, 1.0, uniform(state) * shelves[able - 1].upto)
+
+
+@compiled
+def _draw_member(members: Host, groups: Host, shelf: Any, least: float, state: Host) -> int:
+    least, total, chosen = min(least, shelf.largest), 0.0, shelf.start
+    for g in range(shelf.start, shelf.stop):
+        if groups[g].largest >= least:
+            total += groups[g].weight
+            if uniform(state) * total < groups[g].weight:
+                chosen = g
+    stop = groups[chosen].stop
+    start = _first(members["area"], groups[chosen].start, stop - 1, 1.0, np.ceil(least) - 0.5)
+    return start + int(uniform(state) * (stop - start))
+
+
+@compiled
+def choose(
+    members: Host,
+    groups: Host,
+    shelves: Host,
+    seed: int,
+    indices: Host,
+    attempts: Host,
+    counts: Host,
+    areas: Host,
+    enlargement: float,
+    single_category: float,
+    width: int,
+    height: int,
+) -> Host:
+    """[B,K] positions in `members` for the wanted `areas`.
+
+    A draw is repeated, a few times, if the segment is too thin to reach its area on the canvas, or is already in the
+    scene. The category stays while that may help, so small categories are not the rarer for it.
+    """
+    picks = np.zeros(areas.shape, np.int64)
+    for b in range(len(indices)):
+        single = uniform(stream(seed, Purpose.COUNT.value, indices[b], 1)) < single_category
+        state = stream(seed, Purpose.SELECTION.value, indices[b], attempts[b])
+        shelf = 0
+        for k in range(counts[b]):
+            least, best = areas[b, k] / enlargement**2, -1
+            for turn in range(4 * TRIES):
+                if turn % TRIES == 0:
+                    if best >= 2:
+                        break
+                    if k == 0 or not single:
+                        shelf = _draw_shelf(shelves, least, state)
+                pick = _draw_member(members, groups, shelves[shelf], least, state)
+                member = members[pick]
+                scale = np.sqrt(areas[b, k] / member.area)
+                fits = scale * member.width <= OVERHANG * width and scale * member.height <= OVERHANG * height
+                fresh, distinct = True, True
+                for j in range(k):
+                    fresh &= picks[b, j] != pick
+                    distinct &= not single or members[picks[b, j]].look != member.look
+                merit = 2 * fits + 0.5 * fresh + 0.5 * distinct
+                if merit > best:
+                    best, picks[b, k] = merit, pick
+                if merit == 3:
+                    break
+    return picks
+
+
+@compiled
+def in_turn(members: Host, seed: int, before: Host, counts: Host, slots: int) -> Host:
+    """[B,slots] positions, largest segment first, that go through all members in a random order before any repeats."""
+    picks = np.zeros((len(counts), slots), np.int64)
+    for b in range(len(counts)):
+        for k in range(counts[b]):
+            lap, position = divmod(before[b] + k, len(members))
+            pick = shuffled(position, len(members), stream(seed, Purpose.SHUFFLE.value, lap, 0)[0])
+            while k > 0 and members[picks[b, k - 1]].area < members[pick].area:
+                picks[b, k], k = picks[b, k - 1], k - 1
+            picks[b, k] = pick
+    return picks
+
+
+def relative_frequencies(shelves: Host, areas: Host, enlargement: float) -> Host:
+    """How often each shelf is drawn for these wanted areas, over how often it would be if all were large enough."""
+    able = np.maximum(1, np.searchsorted(-shelves["largest"], -areas / enlargement**2, "right"))
+    gain = np.bincount(able - 1, shelves["upto"][-1] / shelves["upto"][able - 1], len(shelves))
+    return np.asarray(np.cumsum(gain[::-1])[::-1] / len(areas))
