@@ -1,0 +1,1 @@
+"""Referring expressions that are true by construction."""

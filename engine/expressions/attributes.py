@@ -1,0 +1,55 @@
+"""What a segment's metadata says that stays true wherever it is pasted."""
+
+import re
+from typing import NamedTuple
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions import lexicon
+from segmill.engine.expressions.nouns import kind, stems, words_of
+
+
+class Attributes(NamedTuple):
+    phrase: str
+    colour: str
+    description: str
+    features: tuple[str, ...]
+
+
+def attributes(category: Category, phrase: str, colour: str, description: str, features: tuple[str, ...]) -> Attributes:
+    """With no `phrase` that can be kept, the phrase is the colour and the noun."""
+    spoken = kind(category)
+    name = spoken.nouns[0].one
+    own = set(words_of(" ".join(noun.one for noun in spoken.nouns)))
+    phrase = _placeless(phrase, own)
+    kept = (lexicon.PATTERN_SPELLINGS.get(text, text) for text in (_placeless(f, own).lower() for f in features))
+    features = tuple(dict.fromkeys(text.replace("gray", "grey") for text in kept if text))
+
+    # A colour that the text contradicts is in doubt. No person is described by the colour of their pixels.
+    said = (lexicon.NEAR_COLOURS.keys() - own) & set(words_of(" ".join([phrase, *features]).replace("gray", "grey")))
+    if not colour and len(said) == 1 and said <= set(features):
+        (colour,) = said
+    if spoken.person or (said and colour not in said):
+        colour = ""
+    if not phrase:
+        phrase = f"{colour} {name}" if colour and not own & lexicon.NEAR_COLOURS.keys() else name
+    return Attributes(phrase, colour, description, features)
+
+
+def _placeless(text: str, own: set[str]) -> str:
+    """Text without its article and words of size; or nothing if it speaks of a place, which can't just be cut out."""
+    words = text.replace("_", " ").strip().rstrip(".").split()
+    if (set(words_of(text)) - own) & lexicon.PLACE_WORDS:
+        return ""
+    if words and words[0].lower() in ("a", "an", "the"):
+        del words[0]
+    while words and words[0].lower().rstrip(",") in lexicon.SIZE_WORDS - own:
+        del words[0]
+    if words and words[0][1:].islower():
+        words[0] = words[0].lower()
+    return "" if words[:1] == ["and"] else " ".join(words)
+
+
+def names_its_kind(phrase: str, category: Category) -> bool:
+    """Whether the phrase can stand for the object: "red mug with a lid" for a mug, not "ship with map" for a card."""
+    start = re.split(r" (?:of|with|for|in|on|made|wearing|that) ", phrase, maxsplit=1)[0]
+    return bool(stems(start.rpartition(" ")[2]) & kind(category).heads)

@@ -1,0 +1,106 @@
+"""A clause in English. `chance` gives numbers in [0, 1) to choose between wordings with."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from segmill.engine.expressions.form import Clause
+from segmill.engine.expressions.lexicon import LINKS, MATERIALS
+from segmill.engine.expressions.nouns import Noun
+from segmill.engine.expressions.scene import Vocabulary
+
+T = TypeVar("T")
+Chance = Callable[[], float]
+
+_ANY = (Noun("object", "objects", False), Noun("item", "items", False), Noun("thing", "things", False))
+_NUMBERS = dict(enumerate(("two", "three", "four", "five", "six"), 2))
+_ORDINALS = {2: "second", 3: "third"}
+_SIZES = {"small": ("small", "small", "little"), "large": ("large", "big")}
+_REGIONS = {
+    **{
+        side: (f"on the {side}", f"on the {side}", f"on the {side} side", f"on the {side} side of the image")
+        for side in ("left", "right")
+    },
+    **{
+        side: (
+            f"at the {side}",
+            f"near the {side}",
+            f"at the {side} of the image",
+            f"in the {half} half of the picture",
+        )
+        for side, half in (("top", "upper"), ("bottom", "lower"))
+    },
+    **{
+        f"{end} {side}": (f"in the {end} {side} corner", f"at the {end} {side}", f"in the {half} {side}")
+        for end, half in (("top", "upper"), ("bottom", "lower"))
+        for side in ("left", "right")
+    },
+    "centre": ("in the middle of the image", "in the center of the image", "near the center of the picture"),
+}
+_RELATIONS = {
+    "left": ("to the left of", "to the left of", "left of"),
+    "right": ("to the right of", "to the right of", "right of"),
+    "above": ("above",),
+    "below": ("below",),
+    "larger": ("that {is} larger than", "that {is} bigger than"),
+    "smaller": ("that {is} smaller than",),
+    "nearest": ("closest to", "nearest to", "nearest"),
+    "farthest": ("farthest from", "furthest from"),
+}
+# Words before the noun, and after it.
+_FIRST = {
+    "left": (("leftmost", ""), ("leftmost", ""), ("", "farthest to the left")),
+    "right": (("rightmost", ""), ("rightmost", ""), ("", "farthest to the right")),
+    "top": (("topmost", ""), ("highest", ""), ("", "closest to the top")),
+    "bottom": (("lowest", ""), ("", "closest to the bottom")),
+    "largest": (("largest", ""), ("biggest", "")),
+    "smallest": (("smallest", ""),),
+}
+
+
+def pick(options: Sequence[T], chance: Chance) -> T:
+    return options[int(chance() * len(options))]
+
+
+def say(clause: Clause, count: int, complete: bool, vocabulary: Vocabulary, chance: Chance) -> str:
+    """The noun phrase for `count` objects. Words like "all" and "both" need the category's labels to be `complete`."""
+    nouns = _ANY if clause.category is None else vocabulary[clause.category].nouns
+    noun = pick(nouns, chance) if len(nouns) > 1 and chance() < 0.35 else nouns[0]
+    start, plural = "the", count > 1
+    if plural and complete:
+        counted = f"the {_NUMBERS[count]}" if count in _NUMBERS else "all of the"
+        every = "the" if noun.plural_verb or " of " in noun.many else "every"
+        start = pick(("the", "the", counted, "both") if count == 2 else ("the", counted, "all the", every), chance)
+        plural = start != "every"
+    verb = "are" if plural or noun.plural_verb else "is"
+
+    before, after = [start], []
+    if clause.rank in _FIRST:
+        first, last = pick(_FIRST[clause.rank], chance)
+        if clause.place > 1:
+            first, last = _ORDINALS[clause.place], f"from the {clause.rank}"
+        before.append(first)
+        after.append(last)
+    if clause.size:
+        before.append(pick(_SIZES[clause.size], chance))
+    if clause.phrase:
+        before.append(clause.phrase)
+    else:
+        adjectives = [clause.feature, clause.colour]
+        if clause.feature.startswith(LINKS):
+            after.insert(0, adjectives.pop(0))
+        elif clause.feature in MATERIALS:
+            adjectives.reverse()
+        name = noun.many if plural else noun.one
+        if plural and name.endswith(f" of {noun.one}"):  # "pairs of red scissors"
+            before += [name.removesuffix(noun.one).strip(), *adjectives, noun.one]
+        else:
+            before += [*adjectives, name]
+
+    if clause.region:
+        after.append(pick(_REGIONS[clause.region], chance))
+    if clause.anchor:
+        link = pick(_RELATIONS[clause.relation or clause.rank], chance).replace("{is}", verb)
+        after += [link, say(clause.anchor, 1, False, vocabulary, chance)]
+    if clause.not_colour:
+        after.append(f"that {verb} not {clause.not_colour}")
+    return " ".join([word for word in before + after if word])

@@ -1,0 +1,97 @@
+"""Category names as English nouns."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions.lexicon import BROAD, IRREGULAR, KIN, MASS, PAIRS, PEOPLE, SINGULAR_IN_S
+
+
+class Noun(NamedTuple):
+    one: str
+    many: str
+    plural_verb: bool  # "the scissors are", even of one
+
+
+class Kind(NamedTuple):
+    """How a category is spoken of."""
+
+    nouns: tuple[Noun, ...]  # its name, then its synonyms
+    heads: frozenset[str]  # the words that say what it is
+    words: frozenset[str]  # the heads of all categories that one of its objects might be taken for
+    broad: bool  # a word such as "animal", which may be true of objects of other categories
+    person: bool
+
+
+def plain(name: str) -> str:
+    """`Bath_Towel` is "bath towel", and `ram_(animal)` is "ram". Capitals inside a word, as in `TV`, stay."""
+    words = re.sub(r"\(.*?\)", " ", name).split("/")[0].split(",")[0].replace("_", " ").split() or [name]
+    return " ".join(word.lower() if word[1:].islower() else "TV" if word == "tv" else word for word in words)
+
+
+def stem(word: str) -> str:
+    """The same for a noun and its regular plural. It serves only to compare words."""
+    return re.sub(r"(?:ies|ves|es|s|fe|f|y|e)$", "", _SINGULARS.get(word, word)) or word
+
+
+_SINGULARS = {many: one for one, many in IRREGULAR.items()}
+_RELATED: dict[str, set[str]] = {}
+for _line in KIN:
+    for _word in _line[1:]:
+        _RELATED.setdefault(stem(_word), set()).add(stem(_line[0]))
+        _RELATED.setdefault(stem(_line[0]), set()).add(stem(_word))
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(_cached_stem, words_of(text)))
+
+
+_cached_stem = lru_cache(1 << 16)(stem)
+
+
+def _split(name: str) -> tuple[str, str, str]:
+    """What comes before the head word, that word, and what follows: "tin ", "can", " of soup"."""
+    start, link, rest = (*re.split(r"( (?:of|with|for|in|on) )", name, maxsplit=1), "", "")[:3]
+    before, space, head = start.rpartition(" ")
+    return before + space, head, link + rest
+
+
+def noun(name: str) -> Noun:
+    before, head, after = _split(name)
+    word = head.lower()
+    if word in PAIRS:
+        return Noun(name, f"pairs of {name}", True)
+    if word in MASS:
+        return Noun(name, f"{MASS[word]} of {name}", False)
+    if word in IRREGULAR:
+        many = IRREGULAR[word]
+    elif word in _SINGULARS or (re.search(r"[^sui]s$", word) and word not in SINGULAR_IN_S):
+        return Noun(name, f"sets of {name}", True)
+    elif re.search(r"(s|x|z|ch|sh)$", head):
+        many = head + "es"
+    elif re.search(r"[^aeiou]y$", head):
+        many = head[:-1] + "ies"
+    elif ending := re.search(r"(?:kni(fe)|(?:shel|lea|loa|wol|cal|hal|scar|hoo)(f))$", word):
+        many = head[: -len(ending[1] or ending[2])] + "ves"
+    elif word.endswith("man") and not word.endswith(("human", "ottoman", "caiman", "talisman", "shaman", "doberman")):
+        many = head[:-2] + "en"
+    else:
+        many = head if word.endswith(("fish", "craft", "deer", "sheep")) else head + "s"
+    return Noun(name, before + many + after, False)
+
+
+@lru_cache(1 << 17)
+def kind(category: Category) -> Kind:
+    name = plain(category.name)
+    names = [name, *(other for other in dict.fromkeys(map(plain, category.synonyms)) if other.lower() != name.lower())]
+    names[1:] = [other for other in names[1:] if other.lower() not in BROAD]
+    heads = frozenset(stem(word) for each in names for word in words_of(_split(each)[1])[-1:] or [each])
+    words = stems(" ".join([category.name, *names, category.supercategory])) | heads
+    related = {other for word in heads for other in _RELATED.get(word, ())}
+    person = _split(name)[1].lower() in PEOPLE
+    return Kind(tuple(map(noun, names)), heads, words | related, name.lower() in BROAD, person)

@@ -1,0 +1,131 @@
+"""Guessing clauses that are likely to be true and worth saying. Nothing here is trusted: the scene evaluates them."""
+
+from functools import lru_cache
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions.attributes import names_its_kind
+from segmill.engine.expressions.english import Chance, pick
+from segmill.engine.expressions.form import Clause
+from segmill.engine.expressions.geometry import REGIONS, SIZES
+from segmill.engine.expressions.lexicon import ADJECTIVES, LINKS, NEAR_COLOURS, PATTERNS
+from segmill.engine.expressions.nouns import kind, words_of
+from segmill.engine.expressions.scene import Scene
+
+_COLOURS = tuple(NEAR_COLOURS)
+_SIDES = ("left", "right", "top", "bottom")
+_OPPOSITE = {"left": "right", "right": "left", "top": "bottom", "bottom": "top", "above": "below", "below": "above"}
+
+
+@lru_cache(1 << 14)
+def _sayable(category: Category, phrase: str, colour: str, features: tuple[str, ...]) -> list[tuple[str, str, str]]:
+    """The (colour, feature, phrase) combinations that read well."""
+    name = kind(category).nouns[0].one
+    own = set(words_of(" ".join(noun.one for noun in kind(category).nouns)))
+    colours = [colour] if colour and own.isdisjoint(NEAR_COLOURS) else []
+    usable = [text for text in features if (text in ADJECTIVES and text not in own) or text.startswith(LINKS)]
+    options = [(c, "", "") for c in 2 * colours] + [(c, text, "") for text in usable for c in ["", *colours]]
+    if phrase not in (name, f"{colour} {name}") and names_its_kind(phrase, category):
+        words = words_of(phrase)
+        options += 2 * [(colour * (colour in words), next((f for f in features if f in words), ""), phrase)]
+    return options
+
+
+class Proposer:
+    """Each method builds on an object in focus, so that most guesses are true of something."""
+
+    def __init__(self, scene: Scene, chance: Chance) -> None:
+        self.scene, self.chance = scene, chance
+        self._rivals = [len(scene.candidates(item.category_id) or ()) - 1 for item in scene.objects]
+        self.nameable = [i for i, clear in enumerate(scene.clear) if clear and self._rivals[i] >= 0]
+        self._alone = [i for i in self.nameable if self._rivals[i] == 0]
+
+    def _looks(self, i: int) -> list[tuple[str, str, str]]:
+        item = self.scene.objects[i]
+        return _sayable(self.scene.vocabulary.categories[item.category_id], item.phrase, item.colour, item.features)
+
+    def _size(self, i: int) -> str:
+        shape = self.scene.shapes[i]
+        return "small" if SIZES["small"](shape) else "large" if SIZES["large"](shape) else ""
+
+    def bare(self, i: int) -> Clause:
+        return Clause(self.scene.objects[i].category_id)
+
+    def described(self, i: int) -> Clause:
+        """With a colour, feature, phrase or size, if it has any."""
+        clause, looks = self.bare(i), self._looks(i)
+        if looks:
+            clause.colour, clause.feature, clause.phrase = pick(looks, self.chance)
+        if not looks or (not clause.feature and not clause.phrase and self.chance() < 0.2):
+            clause.size = self._size(i)
+        return clause
+
+    def attribute(self, i: int) -> Clause:
+        roll, rivals = self.chance(), self._rivals[i]
+        if roll < 0.2:
+            return self.bare(i)
+        if roll < 0.26:
+            colour = self.scene.objects[i].colour
+            return Clause(colour=colour) if colour and roll < 0.23 else Clause(rank=self._by_size())
+        if rivals and roll < 0.45:
+            return Clause(self.scene.objects[i].category_id, rank=self._by_size())
+        if rivals and roll < 0.55 and (looks := self._looks(i)) and looks[0][0]:
+            return Clause(self.scene.objects[i].category_id, not_colour=looks[0][0])
+        if rivals and roll < 0.62 and self._alone:
+            relation, anchor = pick(("larger", "smaller"), self.chance), self.bare(pick(self._alone, self.chance))
+            return Clause(self.scene.objects[i].category_id, relation=relation, anchor=anchor)
+        return self.described(i)
+
+    def _by_size(self) -> str:
+        return "largest" if self.chance() < 0.6 else "smallest"
+
+    def spatial(self, i: int) -> Clause:
+        if self.chance() < 0.12 and self.scene.all_labelled:
+            return self._placed(Clause(), i, False, True)
+        return self._placed(self.bare(i), i, False, self._rivals[i] > 0)
+
+    def mixed(self, i: int) -> Clause:
+        clause = self.described(i)
+        plain = not (clause.colour or clause.feature or clause.phrase or clause.size)
+        return self._placed(clause, i, plain or self.chance() < 0.15, self._rivals[i] > (not plain))
+
+    def _placed(self, clause: Clause, i: int, describe_anchor: bool, several: bool) -> Clause:
+        """Add a region, an order or a relation that should hold of object i."""
+        roll, scene, shape = self.chance(), self.scene, self.scene.shapes[i]
+        if not describe_anchor:
+            if several and roll < 0.35:
+                clause.rank, clause.place = pick(_SIDES, self.chance), pick((1, 1, 1, 2, 2, 3), self.chance)
+                return clause
+            if roll < 0.55 and (regions := [name for name, holds in REGIONS.items() if holds(shape)]):
+                clause.region = pick(regions, self.chance)
+                return clause
+        j = pick(
+            (describe_anchor and self.chance() < 0.5 and self.nameable) or self._alone or self.nameable, self.chance
+        )
+        if j == i:
+            return clause
+        clause.anchor, other = self.described(j) if describe_anchor else self.bare(j), scene.shapes[j]
+        if several and self.chance() < (0.4 if clause.category is not None else 0.8):
+            clause.rank = "nearest" if self.chance() < 0.75 else "farthest"
+        elif abs(shape.x - other.x) * scene.aspect > abs(shape.y - other.y):
+            clause.relation = "left" if shape.x < other.x else "right"
+        else:
+            clause.relation = "above" if shape.y < other.y else "below"
+        return clause
+
+    def spoil(self, clause: Clause) -> None:
+        """Change one thing, so that the clause reads like the others but is likely to be true of nothing."""
+        roll = self.chance()
+        if clause.colour and not clause.phrase and roll < 0.5:
+            clause.colour = pick(_COLOURS, self.chance)
+        elif clause.feature in PATTERNS and not clause.phrase and roll < 0.7:
+            clause.feature = "striped" if clause.feature != "striped" else "spotted"
+        elif clause.relation in _OPPOSITE and roll < 0.75:
+            clause.relation = _OPPOSITE[clause.relation]
+        elif clause.region in _OPPOSITE and roll < 0.75:
+            clause.region = _OPPOSITE[clause.region]
+        else:
+            clause.category = pick(self.scene.vocabulary.ids, self.chance)
+            spoken = self.scene.vocabulary[clause.category]
+            if spoken.person or not spoken.words.isdisjoint(NEAR_COLOURS) or clause.phrase:
+                clause.colour = ""
+            clause.phrase = clause.feature = ""

@@ -1,0 +1,149 @@
+"""Evaluating a clause on a scene, in three-valued logic. A clause is refused if any object's membership is in doubt."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions.form import Clause
+from segmill.engine.expressions.geometry import ORDERS, REGIONS, RELATIONS, SIZES, Verdict, shape_of
+from segmill.engine.expressions.lexicon import NEAR_COLOURS, PATTERNS
+from segmill.engine.expressions.nouns import Kind, kind, stems
+from segmill.engine.sample import Sample, SceneObject
+
+RECOGNISABLE_SHARE = 0.3  # less visible than this, an object is neither named nor ruled out
+RECOGNISABLE_AREA = 1 / 4000  # of the canvas
+ATTRIBUTE_SHARE = 0.5  # less visible than this, what shows may not have the colour or feature of the whole
+
+_stems = lru_cache(1 << 14)(stems)
+
+
+class Vocabulary(dict[int, Kind]):
+    """Each category's kind by id, worked out when first asked for."""
+
+    def __init__(self, categories: list[Category]) -> None:
+        self.categories: Mapping[int, Category] = {category.id: category for category in categories}
+        self.ids = list(self.categories)
+
+    def __missing__(self, category_id: int) -> Kind:
+        self[category_id] = kind(self.categories[category_id])
+        return self[category_id]
+
+
+class Scene:
+    """Objects are known by their positions in the sample's list."""
+
+    def __init__(self, sample: Sample, vocabulary: Vocabulary, unlabelled: set[int]) -> None:
+        """`unlabelled` are the categories that the image is known to show without a label."""
+        self.sample, self.objects, self.vocabulary = sample, sample.objects, vocabulary
+        self.shapes = [shape_of(item, sample.width, sample.height) for item in self.objects]
+        self.aspect = sample.width / sample.height
+        self.clear = [
+            not item.iscrowd and item.visible_fraction >= RECOGNISABLE_SHARE and shape.area >= RECOGNISABLE_AREA
+            for item, shape in zip(self.objects, self.shapes, strict=True)
+        ]
+        # "Object" can be said only where nothing but the labelled objects is in sight.
+        self.all_labelled = sample.exhaustive and not unlabelled and not any(i.origin == "host" for i in self.objects)
+        self._unlabelled_words = frozenset[str]().union(*(vocabulary[other].words for other in unlabelled))
+        self._words = [self._words_of(item) for item in self.objects]
+        self._candidates: dict[int | None, list[tuple[int, bool]] | None] = {}
+
+    def _words_of(self, item: SceneObject) -> frozenset[str] | None:
+        """What the object might be called, or might show: "cat with a ball" puts "the ball" in doubt. None is any."""
+        spoken = self.vocabulary[item.category_id]
+        if spoken.broad:
+            return None
+        if " " in item.phrase or item.description:
+            return spoken.words | _stems(f"{item.phrase} {item.description}") - {item.colour}
+        return spoken.words
+
+    def complete(self, category: int | None) -> bool:
+        """Whether every object of the category is labelled, so that "all", "leftmost" and "not" can be known."""
+        return self.all_labelled if category is None else category not in self.sample.not_exhaustive_category_ids
+
+    def candidates(self, category: int | None) -> list[tuple[int, bool]] | None:
+        """The objects that the category's noun might refer to, each with whether it surely does. None if unknowable."""
+        if category not in self._candidates:
+            self._candidates[category] = self._find(category)
+        return self._candidates[category]
+
+    def _find(self, category: int | None) -> list[tuple[int, bool]] | None:
+        if category is None:
+            return list(enumerate(self.clear)) if self.all_labelled else None
+        heads, broad = self.vocabulary[category].heads, self.vocabulary[category].broad
+        if not heads.isdisjoint(self._unlabelled_words) or (broad and self._unlabelled_words):
+            return None
+        return [
+            (i, item.category_id == category and self.clear[i])
+            for i, (item, words) in enumerate(zip(self.objects, self._words, strict=True))
+            if broad or words is None or not heads.isdisjoint(words)
+        ]
+
+    def evaluate(self, clause: Clause) -> list[int] | None:
+        """The objects of which the clause is true, or None if that isn't certain of them all."""
+        candidates = self.candidates(clause.category)
+        if candidates is None or ((clause.rank or clause.not_colour) and not self.complete(clause.category)):
+            return None
+        anchor = -1
+        if clause.anchor:
+            anchors = self.evaluate(clause.anchor)
+            if anchors is None or len(anchors) != 1:
+                return None
+            (anchor,) = anchors
+        found = []
+        for i, sure in candidates:
+            verdict = i != anchor and self._holds(clause, i, anchor)
+            if verdict and sure:
+                found.append(i)
+            elif verdict is not False:
+                return None
+        return self._ranked(clause, found, anchor) if clause.rank else found
+
+    def _holds(self, clause: Clause, i: int, anchor: int) -> Verdict:
+        item, shape, verdicts = self.objects[i], self.shapes[i], list[Verdict]()
+        seen = item.visible_fraction >= ATTRIBUTE_SHARE
+        if clause.colour:
+            verdicts.append(_has_colour(item, clause.colour) if seen else None)
+        if clause.not_colour:
+            has = _has_colour(item, clause.not_colour) if seen else None
+            verdicts.append(None if has is None else not has)
+        if clause.feature:
+            verdicts.append(_has_feature(item, clause.feature) if seen else None)
+        if clause.phrase:
+            verdicts.append((seen and item.phrase == clause.phrase) or None)
+        if clause.size:
+            verdicts.append(SIZES[clause.size](shape))
+        if clause.region:
+            verdicts.append(REGIONS[clause.region](shape))
+        if clause.relation:
+            verdicts.append(RELATIONS[clause.relation](shape, self.shapes[anchor], self.aspect))
+        return False if False in verdicts else None if None in verdicts else True
+
+    def _ranked(self, clause: Clause, found: list[int], anchor: int) -> list[int] | None:
+        """The one that clearly has `place` - 1 objects before it and all the rest, at least one, after it."""
+        before, shapes, aspect = ORDERS[clause.rank], self.shapes, self.aspect
+        if len(found) <= clause.place:
+            return None
+        for i in found:
+            ahead = 0
+            for j in found:
+                if j != i and not before(shapes[i], shapes[j], shapes[anchor], aspect):
+                    ahead += 1
+                    if ahead >= clause.place or not before(shapes[j], shapes[i], shapes[anchor], aspect):
+                        break
+            else:
+                if ahead == clause.place - 1:
+                    return [i]
+        return None
+
+
+def _has_colour(item: SceneObject, colour: str) -> Verdict:
+    if item.colour == colour:
+        return True
+    doubt = not item.colour or item.colour in NEAR_COLOURS[colour] or colour in f"{item.phrase} {item.description}"
+    return None if doubt else False
+
+
+def _has_feature(item: SceneObject, feature: str) -> Verdict:
+    if feature in item.features:
+        return True
+    return False if feature in PATTERNS and not PATTERNS.isdisjoint(item.features) else None

@@ -1,0 +1,95 @@
+"""A sample's rule-made expressions: propose a form, keep it if its targets are certain, and put it into English."""
+
+import random
+from typing import Annotated
+
+import msgspec
+
+from segmill.engine.expressions.english import Chance, pick, say
+from segmill.engine.expressions.form import Clause, type_of
+from segmill.engine.expressions.proposals import Proposer
+from segmill.engine.expressions.scene import Scene, Vocabulary
+from segmill.engine.sample import Expression, ExpressionType, Sample
+from segmill.engine.settings import Settings, Share
+
+TRIES = 12  # for each expression
+
+Number = Annotated[int, msgspec.Meta(ge=0, le=50)]
+_encode = msgspec.json.Encoder().encode
+
+
+class ExpressionSettings(Settings, frozen=True):
+    enabled: bool = True
+    per_type: tuple[Number, Number] = (3, 6)
+    no_target: Share = 0.12
+    joined: Share = 0.12
+
+    def __post_init__(self) -> None:
+        if self.per_type[0] > self.per_type[1]:
+            raise ValueError("`per_type` goes from the fewest to the most")
+        if self.no_target + self.joined > 1:
+            raise ValueError("`no_target` and `joined` are shares of the same expressions, and add up to over 1")
+
+
+def write_expressions(
+    sample: Sample, unlabelled: set[int], vocabulary: Vocabulary, settings: ExpressionSettings, seed: int, index: int
+) -> list[Expression]:
+    # Python promises that `random()` stays the same for a seed, and promises that of no other method.
+    chance = random.Random(seed << 64 | index).random
+    scene = Scene(sample, vocabulary, unlabelled)
+    proposer = Proposer(scene, chance)
+    expressions, said = list[Expression](), set[str | bytes]()
+    if not proposer.nameable:
+        return expressions
+    # Objects take turns to be in focus, so that the expressions cover the scene.
+    order, turn = sorted(proposer.nameable, key=lambda _: chance()), 0
+    wanted: ExpressionType
+    for wanted, propose in (
+        ("attribute", proposer.attribute),
+        ("spatial", proposer.spatial),
+        ("mixed", proposer.mixed),
+    ):
+        for _ in range(pick(range(settings.per_type[0], settings.per_type[1] + 1), chance)):
+            roll = chance()
+            empty, joined = sample.exhaustive and roll < settings.no_target, roll >= 1 - settings.joined
+            for attempt in range(TRIES):
+                form = [propose(order[(turn := turn + 1) % len(order)])]
+                if empty:
+                    proposer.spoil(form[0])
+                elif joined and attempt < TRIES // 2:
+                    form.append(propose(pick(order, chance)))
+                if type_of(form) != wanted or (stored := _encode(form)) in said:
+                    continue
+                if (found := _express(scene, form, empty, chance)) and found[0] not in said:
+                    said.update((stored, found[0]))
+                    expressions.append(Expression(found[0], wanted, found[1], "rule", stored.decode()))
+                    break
+    return expressions
+
+
+def _express(scene: Scene, form: list[Clause], empty: bool, chance: Chance) -> tuple[str, list[int]] | None:
+    """The text and the targets' ids, if the form is certain, has targets or none as wanted, and can be said plainly."""
+    # "A left of B and C" reads two ways, and "the dogs and the red dog" says one thing twice.
+    if len(form) > 1 and (form[0].anchor or form[0].category == form[1].category or _trails(form[1], form[0])):
+        return None
+    texts, targets = [], list[int]()
+    for clause in form:
+        found = scene.evaluate(clause)
+        if (
+            found is None
+            or bool(found) == empty
+            or (clause.phrase and len(found) > 1)
+            or not set(targets).isdisjoint(found)
+        ):
+            return None
+        complete = scene.complete(clause.category)
+        # A no-target expression is now and then plural too, so that its wording doesn't give it away.
+        count = len(found) or (2 if chance() < 0.15 else 1)
+        texts.append(say(clause, count, complete and not empty, scene.vocabulary, chance))
+        targets += found
+    return " and ".join(texts), sorted([scene.objects[i].id for i in targets])
+
+
+def _trails(second: Clause, first: Clause) -> bool:
+    """In "the dog and the cup on the left", the last words might be meant of both."""
+    return bool(second.region or second.anchor or second.rank or second.not_colour) and not first.region
