@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from segmill.engine.sources.drawn import drawn_source
+from segmill.pipelines.compose import compose
+from segmill.pipelines.importing import fill_bank, import_bank
 from tests.support import SHARED
 
 if not torch.cuda.is_available():
@@ -41,3 +44,26 @@ def data() -> Path:
     if not (SHARED / "data").is_dir():
         pytest.skip("the real sample data is not beside the checkout")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def demo_bank(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """96 drawn segments in 12 categories, with colours, features and phrases. Not to be changed."""
+    bank = tmp_path_factory.mktemp("demo") / "bank"
+    fill_bank(drawn_source(), "demo", bank, 100, 1)
+    return bank
+
+
+@pytest.fixture(scope="session")
+def coco_bank(data: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    bank = tmp_path_factory.mktemp("coco") / "bank"
+    import_bank(data / "coco" / "instances.json", bank, workers=1)
+    return bank
+
+
+@pytest.fixture(scope="session")
+def dataset(demo_bank: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """25 samples of 320x256 in three shards. Not to be changed."""
+    out = tmp_path_factory.mktemp("dataset") / "out"
+    compose(demo_bank, out, 25, size=(320, 256), shard_size=10, workers=1, device="cpu")
+    return out

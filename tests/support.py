@@ -1,6 +1,53 @@
 """Helpers that several test files share."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools import mask as coco
+
+from segmill.exporters.shards import read_dataset
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+
+
+def run_cli(*arguments, **options):
+    """The installed command, as a user runs it. No failure may show a traceback."""
+    command = [Path(sys.executable).with_name("segmill"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def samples_of(folder):
+    return [stored.labels() for stored in read_dataset(folder)]
+
+
+def mask_of(item):
+    return coco.decode({"size": list(item.segmentation.size), "counts": item.segmentation.counts}).astype(bool)
+
+
+def save_image(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(pixels, np.uint8)).save(path, **options)
+    return path
+
+
+def block(width, height, colour=(200, 30, 30), margin=3):
+    """An opaque rectangle as RGBA, with a transparent margin."""
+    return np.pad(np.full((height, width, 4), (*colour, 255), np.uint8), ((margin, margin), (margin, margin), (0, 0)))
+
+
+def check_dataset(folder, *flags):
+    """The statistics of the outside checker, which must find no fault. The test is skipped where that is absent."""
+    script = SHARED / "tools" / "check_dataset.py"
+    if not script.is_file():
+        pytest.skip("the outside checker is not beside the checkout")
+    done = subprocess.run([sys.executable, script, folder, *flags], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout.splitlines()[-1])

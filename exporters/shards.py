@@ -1,0 +1,123 @@
+"""WebDataset shards: plain tar files in which `KEY.jpg` is followed by `KEY.json`."""
+
+import os
+import tarfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+import xxhash
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.sample import Sample
+from segmill.exporters.manifest import Shard, read_manifest
+
+BLOCK = tarfile.BLOCKSIZE
+WRITEBACK_BYTES = 16 << 20
+
+# Only the name, the size and the checksum differ between headers. `tarfile` would take 25 us to write each.
+_BLANK = tarfile.TarInfo("").tobuf(tarfile.USTAR_FORMAT)
+_BLANK_SUM = int(_BLANK[148:154], 8) - sum(_BLANK[124:135])
+_PADDING = bytes(2 * BLOCK)
+
+
+class Stored(NamedTuple):
+    key: str
+    jpeg: bytes
+    json: bytes
+
+    def labels(self) -> Sample:
+        return _decode(self.json)
+
+
+_decode = msgspec.json.Decoder(Sample).decode
+
+
+def _header(name: bytes, size: int) -> bytes:
+    digits = b"%011o" % size
+    checksum = b"%06o" % (_BLANK_SUM + sum(name) + sum(digits))
+    return b"".join((name, _BLANK[len(name) : 124], digits, _BLANK[135:148], checksum, _BLANK[154:]))
+
+
+def partial_path(folder: Path, name: str) -> Path:
+    return folder / f".{name}.partial"
+
+
+class ShardFile:
+    """A shard being written under a temporary name. `Output.commit` gives it the real one."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self._name, self._digest = file, name, xxhash.xxh3_128()
+        self._count, self._tally, self._flushed = 0, Counter[str](), 0
+
+    def _put(self, *pieces: bytes) -> None:
+        for piece in pieces:
+            self._file.write(piece)
+            self._digest.update(piece)
+
+    def write(self, batch: tuple[Sequence[Stored], Mapping[str, int]]) -> int:
+        """Add samples and their tally, and return how many they were."""
+        samples, tally = batch
+        for key, jpeg, json in samples:
+            labels = _header(f"{key}.json".encode(), len(json)), json, _PADDING[: -len(json) % BLOCK]
+            self._put(
+                _header(f"{key}.jpg".encode(), len(jpeg)), jpeg, b"".join((_PADDING[: -len(jpeg) % BLOCK], *labels))
+            )
+        self._count += len(samples)
+        self._tally.update(tally)
+        if (fresh := self._file.tell() - self._flushed) > WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+            # This starts the writing to disk now, so that the commit has little to wait for.
+            os.posix_fadvise(self._file.fileno(), self._flushed, fresh, os.POSIX_FADV_DONTNEED)
+            self._flushed += fresh
+        return len(samples)
+
+    def finish(self) -> Shard:
+        self._put(_PADDING)
+        self._file.flush()
+        tally = dict(sorted(self._tally.items()))
+        return Shard(self._name, self._count, self._file.tell(), self._digest.hexdigest(), tally)
+
+
+@contextmanager
+def new_shard(folder: Path, name: str) -> Iterator[ShardFile]:
+    with partial_path(folder, name).open("wb") as file:
+        yield ShardFile(file, name)
+
+
+def read_shard(folder: Path, shard: Shard) -> Iterator[Stored]:
+    """A shard's samples in order. Its size is checked first, and its checksum after the last."""
+    path, digest = folder / shard.name, xxhash.xxh3_128()
+    if not path.is_file() or path.stat().st_size != shard.bytes:
+        raise SegmillError(f"The shard {path} is damaged: it is missing, or its size is not the manifest's.")
+    with path.open("rb") as file:
+
+        def read(size: int) -> bytes:
+            data = file.read(size)
+            digest.update(data)
+            return data
+
+        def member(suffix: bytes) -> tuple[str, bytes]:
+            header = read(BLOCK)
+            name, digits = header[:100].rstrip(b"\0"), header[124:135]
+            size = int(digits, 8) if digits.isdigit() and max(digits) <= ord("7") else shard.bytes
+            if size >= shard.bytes or not name.endswith(suffix) or not name[: -len(suffix)].isalnum():
+                raise SegmillError(f"The shard {path} is damaged near byte {file.tell()}.")
+            data = read(size)
+            read(-size % BLOCK)
+            return name[: -len(suffix)].decode(), data
+
+        for _ in range(shard.count):
+            (key, jpeg), (_, json) = member(b".jpg"), member(b".json")
+            yield Stored(key, jpeg, json)
+        read(-1)
+    if digest.hexdigest() != shard.checksum:
+        raise SegmillError(f"The shard {path} is damaged: it fails its checksum.")
+
+
+def read_dataset(folder: str | Path) -> Iterator[Stored]:
+    """Every sample of a finished dataset, in order."""
+    for shard in read_manifest(Path(folder)).shards:
+        yield from read_shard(Path(folder), shard)

@@ -1,0 +1,93 @@
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from segmill.engine.errors import SegmillError
+from segmill.pipelines.cli.importing import Workers
+from segmill.pipelines.cli.terminal import say, showing_progress
+
+if TYPE_CHECKING:
+    from segmill.pipelines.compose import ComposeSummary
+
+app = Typer()
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to paste.")]
+
+
+@app.command()
+def compose(
+    bank: Annotated[list[Path], Argument(help="One bank or several.")],
+    out: Annotated[Path, Argument(help="The dataset's folder.")],
+    count: Annotated[int | None, Option(help="Images to make.")] = None,
+    size: Annotated[str | None, Option(help="1024, or width x height as in 1280x720.  [default: 1024]")] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives other scenes.  [default: 0]")] = None,
+    objects: Annotated[str | None, Option(help="Objects to paste in a scene.  [default: 5-20]")] = None,
+    backgrounds: Annotated[Path | None, Option(help="A folder of photos.  [default: generated]")] = None,
+    hosts: Annotated[Path | None, Option(help="The backgrounds' COCO or LVIS file, to keep their labels.")] = None,
+    shard_size: Annotated[int | None, Option(help="Images in a shard.  [default: 1000]")] = None,
+    recipe: Annotated[str | None, Option(help="A TOML file, or a ready recipe such as sos-fc.")] = None,
+    set_: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any recipe setting.")] = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    decoder: Annotated[str, Option(metavar="auto|dali|turbo", help="The JPEG decoder.")] = "auto",
+    encoder: Annotated[str, Option(metavar="auto|nvjpeg|turbo", help="The JPEG encoder.")] = "auto",
+    cache_mb: Annotated[int | None, Option(help="Decoded pixels to keep, for each process or GPU.")] = None,
+) -> None:
+    """Paste a bank's segments into scenes, and write shards.
+
+    Running the same command again finishes what is missing.
+    """
+    from segmill.pipelines import compose as job
+
+    with showing_progress() as progress:
+        summary = job.compose(
+            bank,
+            out,
+            count,
+            size=size,
+            seed=seed,
+            objects=objects,
+            backgrounds=backgrounds,
+            hosts=hosts,
+            shard_size=shard_size,
+            recipe=recipe,
+            settings=dict(map(_setting, set_ or [])),
+            workers=workers,
+            device=device,
+            decoder=decoder,
+            encoder=encoder,
+            cache_mb=cache_mb,
+            progress=progress,
+        )
+    report(summary, out)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """The value is read as TOML if it is that, and is otherwise text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise SegmillError(f"--set takes NAME=VALUE, such as layout.rotate=0.3, not {text!r}.")
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), value
+
+
+def report(summary: "ComposeSummary", out: Path) -> None:
+    from segmill.engine.compositor.labels import SIZE_BINS
+    from segmill.engine.layout.catalogue import listing
+
+    tally, shards = summary.tally, f"{summary.shards:,} shard{'s' * (summary.shards > 1)}"
+    say(f"{out} has {summary.count:,} images in {shards} ({summary.bytes / 1e6:,.0f} MB).")
+    pasted = max(1, sum(tally.get(name, 0) for name in SIZE_BINS))
+    shares = ", ".join(f"{tally.get(name, 0) / pasted:.0%} {name}" for name in SIZE_BINS)
+    say(f"{tally.get('objects', 0):,} objects ({shares}) and {tally.get('expressions', 0):,} expressions.")
+    if summary.made:
+        say(f"Made {summary.made:,} in {summary.seconds:.1f} s: {summary.made / summary.seconds:,.1f} images a second.")
+    if summary.rarer:
+        rarer = listing([f"{name} ({rate:.0%})" for name, rate in summary.rarer.items()])
+        say(f"Rarer than their share, for lack of large segments: {rarer}.")
+    if summary.skipped:
+        skipped = listing([f"{name} ({reason})" for name, reason in sorted(summary.skipped.items())], 5)
+        say(f"Backgrounds skipped, {len(summary.skipped):,} in all: {skipped}.")

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from segmill.pipelines.cli.terminal import say, showing_progress
+
+app = Typer()
+Workers = Annotated[int | None, Option(help="Cores to use.  [default: all]")]
+
+
+@app.command("import")
+def import_(
+    source: Annotated[Path, Argument(help="A folder of cut-outs, or a COCO, LVIS or panoptic JSON file.")],
+    bank: Annotated[Path, Argument(help="The folder to make.")],
+    images: Annotated[Path | None, Option(help="The annotated photos.  [default: images/ beside the file]")] = None,
+    masks: Annotated[Path | None, Option(help="The panoptic PNGs.  [default: the file's name less .json]")] = None,
+    metadata: Annotated[Path | None, Option(help="SOS's JSON of descriptions, if it isn't in the folder.")] = None,
+    category_map: Annotated[Path | None, Option(help="A COCO, LVIS or name-to-id JSON file to take ids from.")] = None,
+    min_area: Annotated[int, Option(min=1, help="Leave out masks with fewer pixels.")] = 100,
+    workers: Workers = None,
+) -> None:
+    """Make a bank from cut-outs or annotated photos."""
+    from segmill.pipelines.importing import SKIPPED_LIST, import_bank
+
+    with showing_progress() as progress:
+        summary = import_bank(
+            source,
+            bank,
+            images=images,
+            masks=masks,
+            metadata=metadata,
+            category_map=category_map,
+            min_area=min_area,
+            workers=workers,
+            progress=progress,
+        )
+    say(f"{bank} has {summary.segments:,} segments in {summary.categories:,} categories ({summary.seconds:.1f} s).")
+    if summary.skipped:
+        say(f"Left out, and listed in {bank / SKIPPED_LIST}:")
+    for reason, count in summary.skipped.items():
+        say(f"{count:>8,}  {reason}")

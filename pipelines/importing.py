@@ -1,0 +1,143 @@
+"""`segmill import`: cut-outs or annotated photos into a bank."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import xxhash
+
+from segmill.engine.bank import format as layout
+from segmill.engine.bank.prepare import MIN_AREA, Prepared, prepare
+from segmill.engine.bank.writer import BankWriter, writing
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable
+from segmill.engine.images import UnusableError
+from segmill.engine.sources.annotated import annotated_source
+from segmill.engine.sources.folder import folder_source
+from segmill.engine.sources.source import Item, Skipped, Source
+from segmill.pipelines.progress import Progress
+from segmill.pipelines.workers import Inline, ahead, batched, processes, worker_count
+
+ITEMS_A_TASK = 4
+ITEMS_A_WORKER = 24  # fewer don't pay for starting it
+COMMIT_SECONDS = 120
+SKIPPED_LIST = "skipped.tsv"
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    segments: int
+    categories: int  # that have segments
+    skipped: dict[str, int]  # by reason
+    seconds: float
+
+
+def import_bank(
+    source: str | Path,
+    bank: str | Path,
+    *,
+    images: str | Path | None = None,
+    masks: str | Path | None = None,
+    metadata: str | Path | None = None,
+    category_map: str | Path | None = None,
+    min_area: int = MIN_AREA,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> ImportSummary:
+    """Import a folder of cut-outs or an annotation file. An import that was stopped goes on from its last commit."""
+    source, bank = Path(source), Path(bank)
+    if source.is_dir() and bank.resolve().is_relative_to(source.resolve()):
+        raise SegmillError(f"The bank {bank} would lie inside the source folder. Put it elsewhere.")
+    opened = _open(source, *(Path(path) if path else None for path in (images, masks, metadata, category_map)))
+    return fill_bank(opened, printable(source.resolve().name), bank, min_area, worker_count(workers), progress)
+
+
+def _open(source: Path, images: Path | None, masks: Path | None, metadata: Path | None, ids: Path | None) -> Source:
+    if not source.exists():
+        raise SegmillError(f"There is no file or folder {source}.")
+    if source.is_dir() and (images or masks):
+        raise SegmillError(f"--images and --masks go with an annotation file, but {source} is a folder.")
+    if not source.is_dir() and (metadata or ids):
+        raise SegmillError(f"--metadata and --category-map go with a folder, but {source} is a file.")
+    return folder_source(source, metadata, ids) if source.is_dir() else annotated_source(source, images, masks)
+
+
+def fill_bank(
+    source: Source, name: str, bank: Path, min_area: int, workers: int, progress: Progress | None = None
+) -> ImportSummary:
+    began, progress, existed = time.perf_counter(), progress or Progress(), bank.exists()
+    with writing(bank, source.categories, given_ids=source.given_ids, source=name) as writer:
+        skipped = _fill(writer, source, min_area, workers, progress)
+        counts = writer.header.counts
+        if not any(counts):
+            ours = (layout.HEADER, layout.INDEX, layout.RECORDS, layout.order_name(0), SKIPPED_LIST)
+            for file in ours:
+                (bank / file).unlink(missing_ok=True)
+            if not existed:
+                bank.rmdir()
+            causes = "; ".join(f"{count} × {reason}" for reason, count in skipped.most_common()) or "it is empty"
+            raise SegmillError(f"Nothing in {name} can be imported: {causes}.")
+    return ImportSummary(sum(counts), sum(map(bool, counts)), dict(skipped.most_common()), time.perf_counter() - began)
+
+
+def _fill(writer: BankWriter, source: Source, min_area: int, workers: int, progress: Progress) -> Counter[str]:
+    state, items = writer.header.progress, source.items()
+    done, skipped = state.get("done", 0), Counter[str](state.get("skipped", {}))
+    seen = xxhash.xxh3_128(f"{min_area}".encode())
+    for item in islice(items, done):
+        seen.update(item.identity().encode())
+    if writer.header.categories != source.categories or state.get("seen", seen.hexdigest()) != seen.hexdigest():
+        raise SegmillError(
+            f"{writer.folder} is a bank of other segments, or of {writer.header.source} as it was before a change. "
+            "Import to a new folder; `compose` can take several banks."
+        )
+    progress.start(source.total, done, "files")
+
+    workers = min(workers, (source.total - done) // ITEMS_A_WORKER)
+    with (
+        processes(workers) if workers > 1 else nullcontext(Inline()) as pool,
+        (writer.folder / SKIPPED_LIST).open("ab", buffering=0) as log,
+    ):
+        logged, due = log.truncate(state.get("logged", 0)), time.monotonic() + COMMIT_SECONDS
+        tasks = ahead(pool, partial(_read, min_area), batched(items, ITEMS_A_TASK), 4 * workers if workers > 1 else 0)
+        for identities, results in tasks:
+            for result in results:
+                if isinstance(result, Prepared):
+                    writer.add(result)
+                    continue
+                skipped[result.reason] += 1
+                logged += log.write(f"{' '.join(result.name.split())}\t{result.reason}\n".encode())
+                if skipped[result.reason] <= 3:
+                    progress.note(f"Skipped {result.name}: {result.reason}.")
+            seen.update("".join(identities).encode())
+            done += len(identities)
+            progress.advance(len(identities))
+            state = {"done": done, "seen": seen.hexdigest(), "skipped": skipped, "logged": logged}
+            if time.monotonic() > due:
+                writer.commit(state)
+                due = time.monotonic() + COMMIT_SECONDS
+        writer.commit(state, complete=True)
+    return skipped
+
+
+def _read(min_area: int, items: list[Item]) -> tuple[list[str], list[Prepared | Skipped]]:
+    return [item.identity() for item in items], [result for item in items for result in _results(item, min_area)]
+
+
+def _results(item: Item, min_area: int) -> Iterator[Prepared | Skipped]:
+    try:
+        for found in item.read():
+            if isinstance(found, Skipped):
+                yield found
+                continue
+            try:
+                yield prepare(found, min_area)
+            except UnusableError as error:
+                yield Skipped(found.key, str(error))
+    except UnusableError as error:
+        yield Skipped(item.name, str(error))

@@ -1,0 +1,114 @@
+"""A recipe with its inputs opened: the host's share of making samples, which any process can do."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from segmill.engine.backgrounds.base import Backgrounds
+from segmill.engine.backgrounds.generated import Generated
+from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.backgrounds.photos import photos_in
+from segmill.engine.compositor.draw import Masks
+from segmill.engine.compositor.labels import Labeller
+from segmill.engine.expressions.scene import Vocabulary
+from segmill.engine.expressions.writer import write_expressions
+from segmill.engine.layout.boxes import Boxes
+from segmill.engine.layout.catalogue import open_catalogue
+from segmill.engine.layout.plan import Plan
+from segmill.engine.layout.planner import Planner
+from segmill.engine.sample import Sample
+from segmill.engine.stopwatch import Stopwatch
+from segmill.exporters.manifest import Manifest
+from segmill.pipelines.recipe import Recipe
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Report(NamedTuple):
+    """What a step tells the summary."""
+
+    seconds: dict[str, float]
+    skipped: dict[str, str]  # unusable backgrounds
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    planner: Planner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (self.recipe, self.planner)
+
+    @cached_property
+    def _labeller(self) -> Labeller:
+        return Labeller(self.planner)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.planner.catalogue.categories)
+
+    def plan(self, indices: range) -> tuple[Plan, Report]:
+        watch, backgrounds = Stopwatch(), self.planner.backgrounds
+        with watch("plan"):
+            plan = self.planner.plan(np.arange(indices.start, indices.stop))
+        skipped = dict(backgrounds.skipped) if backgrounds else {}
+        if backgrounds:
+            backgrounds.skipped.clear()
+        return plan, Report(watch.take(), skipped)
+
+    def samples(self, masks: Masks, tally: Counter[str], watch: Stopwatch) -> list[Sample]:
+        settings, seed = self.recipe.expressions, self.planner.seed
+        with watch("labels"):
+            labelled = self._labeller.label(masks, tally)
+        if settings.enabled:
+            with watch("expressions"):
+                for index, (sample, unlabelled) in zip(masks.plan.indices.tolist(), labelled, strict=True):
+                    sample.expressions = write_expressions(sample, unlabelled, self._vocabulary, settings, seed, index)
+                    tally["expressions"] += len(sample.expressions)
+        return [sample for sample, _ in labelled]
+
+    def serialise(self, masks: Masks) -> tuple[list[bytes], Counter[str], Report]:
+        tally, watch = Counter[str](), Stopwatch()
+        samples = self.samples(masks, tally, watch)
+        with watch("labels"):
+            texts = [_encode(sample) for sample in samples]
+        return texts, tally, Report(watch.take(), {})
+
+    def draft(self) -> Manifest:
+        """The manifest, less its shards."""
+        planner = self.planner
+        inputs = {"bank": planner.catalogue, "backgrounds": planner.backgrounds, "boxes": planner.boxes}
+        return Manifest(
+            segmill_version=version("segmill"),
+            recipe=self.recipe.stored(),
+            fingerprints={name: source.fingerprint for name, source in inputs.items() if source},
+            categories=planner.catalogue.categories,
+        )
+
+
+def open_job(recipe: Recipe) -> Job:
+    """Every mistake in the recipe or its inputs that can be seen before any pixel is drawn is raised here."""
+    # The validation split has scenes of its own, not the training scenes' layouts and backgrounds over again.
+    seed = recipe.seed ^ (1 << 62) * (recipe.selection.split == "validation")
+    backgrounds, layout = _backgrounds(recipe, seed), recipe.layout
+    hosted = backgrounds.categories if isinstance(backgrounds, Hosts) else []
+    catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
+    boxes = Boxes(Path(layout.boxes), layout.objects, *recipe.size) if layout.boxes else None
+    planner = Planner(catalogue, backgrounds, recipe.selection, layout, boxes, seed, *recipe.size)
+    planner.check()
+    return Job(recipe, planner)
+
+
+def _backgrounds(recipe: Recipe, seed: int) -> Backgrounds | None:
+    settings = recipe.backgrounds
+    if settings.annotations:
+        return Hosts(Path(settings.annotations), Path(settings.folder) if settings.folder else None, seed, *recipe.size)
+    if settings.folder:
+        return photos_in(Path(settings.folder), settings.object_free, seed, *recipe.size)
+    return Generated(seed, *recipe.size)

@@ -1,0 +1,135 @@
+"""One device's production line: plan, draw, encode and label, write.
+
+    helpers   plan ->          -> label ->
+    device            draw ->             -> write
+    encoder                    -> encode ->
+
+On the CPU the helpers are this thread. Beside a GPU they are processes, and the stages overlap.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from segmill.engine.compositor.backends import Backends
+from segmill.engine.compositor.decoders import make_decoder
+from segmill.engine.compositor.draw import Masks, draw
+from segmill.engine.compositor.encoders import make_encoder
+from segmill.engine.compositor.loader import Loader
+from segmill.engine.stopwatch import Stopwatch
+from segmill.exporters.manifest import Shard, sample_key, shard_name
+from segmill.exporters.shards import Stored, new_shard
+from segmill.kernels.arrays import Array
+from segmill.pipelines.job import Job, Report
+from segmill.pipelines.workers import Inline, ahead, processes
+
+CPU_BATCH_PIXELS = 2 << 20  # a batch stays in the processor's cache
+GPU_BATCH_PIXELS = 64 << 20
+PLANS = 64  # scenes planned in one call, at least
+
+
+class Machine(NamedTuple):
+    """How a mill runs. None of this changes a label."""
+
+    backends: Backends
+    cache_mb: int
+    threads: int = 1  # that decode and encode
+    helpers: int = 0  # processes that plan and label
+
+
+_job: Job
+
+
+def _adopt(job: Job) -> None:
+    global _job
+    _job = job
+
+
+def _in_helper(step: str, argument: Any) -> Any:
+    return getattr(_job, step)(argument)
+
+
+def _timed(stage: str, step: Callable[[Any], Any], argument: Any) -> tuple[Any, Report]:
+    watch = Stopwatch()
+    with watch(stage):
+        result = step(argument)
+    return result, Report(watch.take(), {})
+
+
+class Mill(ExitStack):
+    def __init__(self, job: Job, machine: Machine) -> None:
+        super().__init__()
+        self.job, self.watch, self.skipped = job, Stopwatch(), dict[str, str]()
+        (backends, cache_mb, threads, helpers), planner = machine, job.planner
+        pixels = GPU_BATCH_PIXELS if backends.device else CPU_BATCH_PIXELS * threads
+        self._batch = max(1, min(256, pixels // (planner.width * planner.height)))
+        self._lookahead, self._in_flight = 2 * helpers, max(helpers // 2, 2 * (threads > 1))
+
+        self._helpers: Executor = self.enter_context(processes(helpers, _adopt, job)) if helpers else Inline()
+        self._plan = partial(_in_helper, "plan") if helpers else job.plan
+        self._serialise = partial(_in_helper, "serialise") if helpers else job.serialise
+        reading, codecs = self._threads(threads), self._threads(threads)
+        self._encoding, self._writing = self._threads(threads, 1), self._threads(threads, 1)
+        decoder = make_decoder(backends, reading, threads)
+        self._loader = Loader(planner.catalogue, planner.backgrounds, decoder, backends.device, cache_mb, reading)
+        self._encoder = make_encoder(backends, job.recipe.quality, codecs, threads)
+
+    def _threads(self, threads: int, most: int | None = None) -> Executor:
+        return self.enter_context(ThreadPoolExecutor(most or threads)) if threads > 1 else Inline()
+
+    def drawn(self, spans: Iterable[range]) -> Iterator[tuple[Array, Masks]]:
+        """Batches of images, on the device, with their masks. No batch crosses from one span to the next."""
+        step = self._batch * -(-PLANS // self._batch)
+        chunks = (span[start : start + step] for span in spans for start in range(0, len(span), step))
+        for plan, report in ahead(self._helpers, self._plan, chunks, self._lookahead):
+            self._note(report)
+            for start in range(0, len(plan.indices), self._batch):
+                part = plan.part(start, start + self._batch)
+                pasted, masks = draw(part, self.job.planner, self._loader, self.watch, False)
+                yield pasted.images, masks
+
+    def _note(self, report: Report) -> None:
+        self.watch.add(report.seconds)
+        self.skipped |= report.skipped
+
+    def report(self) -> Report:
+        """What has been timed and skipped since the last report."""
+        skipped, self.skipped = self.skipped, {}
+        return Report(self.watch.take(), skipped)
+
+    def stored(self, spans: Iterable[range]) -> Iterator[tuple[list[Stored], Counter[str]]]:
+        """Batches of finished samples, in order, with their tallies."""
+        pending: deque[tuple[list[int], Future[Any], Future[Any]]] = deque()
+
+        def oldest() -> tuple[list[Stored], Counter[str]]:
+            indices, encoding, labelling = pending.popleft()
+            (jpegs, encoded), (texts, tally, labelled) = encoding.result(), labelling.result()
+            self._note(encoded)
+            self._note(labelled)
+            return list(map(Stored, map(sample_key, indices), jpegs, texts)), tally
+
+        for images, masks in self.drawn(spans):
+            encoding = self._encoding.submit(_timed, "encode", self._encoder, images)
+            pending.append((masks.plan.indices.tolist(), encoding, self._helpers.submit(self._serialise, masks)))
+            del images
+            if len(pending) > self._in_flight:
+                yield oldest()
+        while pending:
+            yield oldest()
+
+    def shards(self, folder: Path, spans: dict[int, range], advance: Callable[[int], None]) -> Iterator[Shard]:
+        """Write each numbered span of samples as a shard, under its temporary name."""
+        batches = self.stored(spans.values())
+        for number, span in spans.items():
+            with new_shard(folder, shard_name(number)) as file:
+                own = islice(batches, -(-len(span) // self._batch))
+                for count, report in ahead(self._writing, partial(_timed, "write", file.write), own, self._in_flight):
+                    self._note(report)
+                    advance(count)
+                shard = file.finish()
+            yield shard
