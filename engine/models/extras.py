@@ -1,0 +1,15 @@
+"""Turns a missing optional package into advice."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from segmill.engine.errors import SegmillError
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the imports that one of segmill's extras provides."""
+    try:
+        yield
+    except ImportError as error:
+        raise SegmillError(f"This needs the {extra} extra ({error}). Run: pip install 'segmill[{extra}]'") from error

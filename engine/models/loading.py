@@ -1,0 +1,58 @@
+"""Loads weights from the Hugging Face hub or a folder, and identifies them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import GatedRepoError
+from safetensors import SafetensorError
+
+from segmill.engine.errors import SegmillError
+
+
+@contextmanager
+def loading(what: str, source: str) -> Iterator[None]:
+    """Reports the many ways in which a download or a checkpoint fails as one error that says what to do."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        # diffusers and transformers raise OSError from the hub's own error.
+        if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+            raise SegmillError(
+                f"{source} is gated. Accept its terms at https://huggingface.co/{source}, then run: hf auth login"
+            ) from error
+        reason = str(error).strip().partition("\n")[0]
+        raise SegmillError(
+            f"Can't load the {what} from {source}. Give the name of a model on the Hugging Face hub, "
+            f"or a folder that holds a whole copy of one. ({reason})"
+        ) from error
+
+
+def load_part(model_class: Any, source: str, part: str, **options: Any) -> Any:
+    """One subfolder of a diffusers pipeline, as a frozen diffusers or transformers model."""
+    with loading(part, source):
+        model, report = model_class.from_pretrained(source, subfolder=part, output_loading_info=True, **options)
+    # Both libraries only warn about these, and leave them random or empty.
+    if missing := sorted(report["missing_keys"]):
+        raise SegmillError(f"The {part} in {source} lacks {len(missing)} tensors, such as {missing[0]}. Get it again.")
+    return model.eval().requires_grad_(False)
+
+
+def find_file(source: str, name: str) -> Path:
+    """`source` is the file itself, a folder that holds `name`, or a hub repository that does."""
+    path = Path(source)
+    if path.exists():
+        return path / name if path.is_dir() else path
+    return Path(hf_hub_download(source, name))
+
+
+def fingerprint(module: torch.nn.Module) -> str:
+    """A hash of the parameters and buffers, which is the same wherever they were loaded from."""
+    digest = xxhash.xxh3_128()
+    for tensor in module.state_dict().values():
+        digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Runs a module in PyTorch or as a TensorRT engine. Start at `network` and `runners`."""
