@@ -1,0 +1,1 @@
+"""Ways to light a pasted scene."""

@@ -1,0 +1,1 @@
+"""IC-Light, conditioned on the foreground. Start at `settings` and `model`."""
