@@ -1,0 +1,74 @@
+"""Builds, lists and checks TensorRT engines ahead of a run."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.models.extras import needs_extra
+from segmill.engine.models.runtime.catalog import EngineRecord, cached_engines, read_record
+from segmill.engine.relight.ic_light.settings import IcLightSettings
+
+if TYPE_CHECKING:
+    from segmill.engine.models.runtime.network import Network, Runner
+    from segmill.engine.models.runtime.target import Target
+
+
+def list_engines() -> list[EngineRecord]:
+    """Every engine in the cache, for any GPU or model. Needs neither torch nor TensorRT."""
+    return cached_engines()
+
+
+def build_engines(
+    settings: IcLightSettings, width: int, height: int, batch: int, device: str = "cuda"
+) -> list[EngineRecord]:
+    """Builds whichever engines a run with these settings needs and the cache lacks."""
+    target = _target(device)
+    from segmill.engine.models.runtime.engines import ensure_engine
+
+    return _visit(lambda network: ensure_engine(network, target), settings, width, height, batch, target)
+
+
+def check_engines(
+    settings: IcLightSettings, width: int, height: int, batch: int, device: str = "cuda"
+) -> list[EngineRecord]:
+    """Compares such a run's engines with PyTorch again. Raises at the first that is missing or disagrees."""
+    target = _target(device)
+    from segmill.engine.models.runtime.engines import check_engine, engine_key
+
+    def check(network: "Network") -> EngineRecord:
+        record = read_record(engine_key(network, target).folder)
+        if record is None:
+            raise SegmillError(f"There is no {network.name} engine for these settings. Run: segmill engines build")
+        return EngineRecord(key=record.key, size=record.size, error=check_engine(network, target))
+
+    return _visit(check, settings, width, height, batch, target)
+
+
+def _target(device: str) -> "Target":
+    with needs_extra("tensorrt"):
+        import torch
+
+        from segmill.engine.models.runtime.target import find_target
+    return find_target(torch.device(device))
+
+
+def _visit(
+    action: Callable[["Network"], EngineRecord],
+    settings: IcLightSettings,
+    width: int,
+    height: int,
+    batch: int,
+    target: "Target",
+) -> list[EngineRecord]:
+    """Sets IC-Light up as a run would, so that the networks seen here are exactly a run's."""
+    from segmill.engine.models.runtime.runners import make_runner
+    from segmill.engine.relight.ic_light.model import IcLight
+
+    records = []
+
+    def prepare(network: "Network") -> "Runner":
+        records.append(action(network))
+        return make_runner(network, "eager", target.device)
+
+    IcLight(settings, width, height, batch, target.device, prepare)
+    return records
