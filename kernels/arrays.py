@@ -31,3 +31,11 @@ def to_device(array: Host, device: str | None) -> Array:
 
 def to_host(array: Array) -> Host:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def wait_for(array: Array) -> None:
+    """Return once the kernels that write the array have finished, so that another stream may read it."""
+    if not isinstance(array, np.ndarray) and array.is_cuda:
+        import torch
+
+        torch.cuda.current_stream(array.device).synchronize()

@@ -50,6 +50,7 @@ def compose(
     backgrounds: str | Path | None = None,
     hosts: str | Path | None = None,
     shard_size: int | None = None,
+    relight: str | None = None,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -64,9 +65,15 @@ def compose(
     Arguments override `settings`, any recipe settings by dotted name, which override the `recipe`.
     """
     began = time.perf_counter()
-    flags = {"count": count, "size": size, "seed": seed, "shard_size": shard_size, "layout.objects": objects}
-    flags_with_paths = {**flags, "backgrounds.folder": backgrounds, "backgrounds.annotations": hosts}
-    given = {**(settings or {}), **{name: value for name, value in flags_with_paths.items() if value is not None}}
+    flags: dict[str, Any] = {
+        "count": count,
+        "size": size,
+        "seed": seed,
+        "shard_size": shard_size,
+        "layout.objects": objects,
+    }
+    flags |= {"relight.method": relight, "backgrounds.folder": backgrounds, "backgrounds.annotations": hosts}
+    given = {**(settings or {}), **{name: value for name, value in flags.items() if value is not None}}
     resolved = make_recipe(recipe, [bank] if isinstance(bank, str | Path) else bank, given)
     if not resolved.count:
         raise SegmillError("Say how many images to make, with --count.")
@@ -85,13 +92,13 @@ def run_job(
     watch, skipped = Stopwatch(), dict[str, str]()
     for note in job.planner.catalogue.notes:
         progress.note(note)
-    with open_output(out, job.draft()) as output:
+    with open_output(out, job.draft(backends.device)) as output:
         if (count := max(asked, output.held(size))) > asked:
             progress.note(f"{out} already reaches {count:,} images. None is removed, so the dataset has that many.")
         everything = [range(start, min(start + size, count)) for start in range(0, count, size)]
         spans = {number: everything[number] for number in output.missing(list(map(len, everything)))}
         made = sum(map(len, spans.values()))
-        mills, machine = share_out(backends, workers, len(spans), cache_mb)
+        mills, machine = share_out(job, backends, workers, len(spans), cache_mb)
         progress.note(f"{backends}, {workers} worker{'s' * (workers > 1)}.")
         progress.start(count, count - made, "images")
         if spans:

@@ -1,8 +1,9 @@
 """A recipe with its inputs opened: the host's share of making samples, which any process can do."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ from segmill.engine.layout.boxes import Boxes
 from segmill.engine.layout.catalogue import open_catalogue
 from segmill.engine.layout.plan import Plan
 from segmill.engine.layout.planner import Planner
+from segmill.engine.relight.ic_light.settings import lighting
+from segmill.engine.relight.relighter import Relighter
 from segmill.engine.sample import Sample
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.manifest import Manifest
@@ -53,6 +56,12 @@ class Job:
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.planner.catalogue.categories)
 
+    @cached_property
+    def relighter(self) -> Callable[[str | None], Relighter | None]:
+        """The relighter for a device. A process loads its model once."""
+        settings, sized = self.recipe.relight, (self.planner.seed, *self.recipe.size)
+        return cache(lambda device: None if settings.method == "none" else Relighter(settings, *sized, device))
+
     def plan(self, indices: range) -> tuple[Plan, Report]:
         watch, backgrounds = Stopwatch(), self.planner.backgrounds
         with watch("plan"):
@@ -71,6 +80,9 @@ class Job:
                 for index, (sample, unlabelled) in zip(masks.plan.indices.tolist(), labelled, strict=True):
                     sample.expressions = write_expressions(sample, unlabelled, self._vocabulary, settings, seed, index)
                     tally["expressions"] += len(sample.expressions)
+        if self.recipe.relight.method == "ic-light":
+            for index, (sample, _) in zip(masks.plan.indices.tolist(), labelled, strict=True):
+                sample.light_prompt, sample.light_direction = lighting(self.recipe.relight.ic_light, seed, index)
         return [sample for sample, _ in labelled]
 
     def serialise(self, masks: Masks) -> tuple[list[bytes], Counter[str], Report]:
@@ -80,10 +92,11 @@ class Job:
             texts = [_encode(sample) for sample in samples]
         return texts, tally, Report(watch.take(), {})
 
-    def draft(self) -> Manifest:
+    def draft(self, device: str | None) -> Manifest:
         """The manifest, less its shards."""
-        planner = self.planner
-        inputs = {"bank": planner.catalogue, "backgrounds": planner.backgrounds, "boxes": planner.boxes}
+        planner, relighter = self.planner, self.relighter(device)
+        inputs: dict[str, Any] = {"bank": planner.catalogue, "backgrounds": planner.backgrounds, "boxes": planner.boxes}
+        inputs["model"] = relighter and relighter.model
         return Manifest(
             segmill_version=version("segmill"),
             recipe=self.recipe.stored(),
@@ -111,4 +124,4 @@ def _backgrounds(recipe: Recipe, seed: int) -> Backgrounds | None:
         return Hosts(Path(settings.annotations), Path(settings.folder) if settings.folder else None, seed, *recipe.size)
     if settings.folder:
         return photos_in(Path(settings.folder), settings.object_free, seed, *recipe.size)
-    return Generated(seed, *recipe.size)
+    return None if recipe.relight.method == "ic-light" else Generated(seed, *recipe.size)

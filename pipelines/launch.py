@@ -18,12 +18,12 @@ CPU_CACHE_MB = 768  # for each process
 GPU_CACHE_MB = 16384
 
 
-def share_out(backends: Backends, workers: int, shards: int, cache_mb: int | None) -> tuple[int, Machine]:
+def share_out(job: Job, backends: Backends, workers: int, shards: int, cache_mb: int | None) -> tuple[int, Machine]:
     """How many mills to run, and how. With fewer shards than workers, the spare cores become threads."""
     if backends.device:
         cache_mb = _gpu_cache_mb(backends.device) if cache_mb is None else cache_mb
         return 1, Machine(backends, cache_mb, threads=workers, helpers=max(0, workers - 2))
-    mills = max(1, min(workers, shards))
+    mills = 1 if job.recipe.relight.method == "ic-light" else max(1, min(workers, shards))  # torch uses every core
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     cache_mb = min(CPU_CACHE_MB, memory_mb // (4 * mills)) if cache_mb is None else cache_mb
     return mills, Machine(backends, cache_mb, threads=min(4, workers // mills))

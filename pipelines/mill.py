@@ -24,7 +24,7 @@ from segmill.engine.compositor.loader import Loader
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.manifest import Shard, sample_key, shard_name
 from segmill.exporters.shards import Stored, new_shard
-from segmill.kernels.arrays import Array
+from segmill.kernels.paste import Pasted
 from segmill.pipelines.job import Job, Report
 from segmill.pipelines.workers import Inline, ahead, processes
 
@@ -68,6 +68,9 @@ class Mill(ExitStack):
         (backends, cache_mb, threads, helpers), planner = machine, job.planner
         pixels = GPU_BATCH_PIXELS if backends.device else CPU_BATCH_PIXELS * threads
         self._batch = max(1, min(256, pixels // (planner.width * planner.height)))
+        self._relighter = job.relighter(backends.device)
+        if self._relighter and self._relighter.model:
+            self._batch = self._relighter.batch
         self._lookahead, self._in_flight = 2 * helpers, max(helpers // 2, 2 * (threads > 1))
 
         self._helpers: Executor = self.enter_context(processes(helpers, _adopt, job)) if helpers else Inline()
@@ -82,16 +85,19 @@ class Mill(ExitStack):
     def _threads(self, threads: int, most: int | None = None) -> Executor:
         return self.enter_context(ThreadPoolExecutor(most or threads)) if threads > 1 else Inline()
 
-    def drawn(self, spans: Iterable[range]) -> Iterator[tuple[Array, Masks]]:
-        """Batches of images, on the device, with their masks. No batch crosses from one span to the next."""
+    def drawn(self, spans: Iterable[range]) -> Iterator[tuple[Pasted, Masks]]:
+        """Batches of scenes, on the device, with their masks. No batch crosses from one span to the next."""
         step = self._batch * -(-PLANS // self._batch)
         chunks = (span[start : start + step] for span in spans for start in range(0, len(span), step))
         for plan, report in ahead(self._helpers, self._plan, chunks, self._lookahead):
             self._note(report)
             for start in range(0, len(plan.indices), self._batch):
                 part = plan.part(start, start + self._batch)
-                pasted, masks = draw(part, self.job.planner, self._loader, self.watch, False)
-                yield pasted.images, masks
+                pasted, masks = draw(part, self.job.planner, self._loader, self.watch, bool(self._relighter))
+                if self._relighter:
+                    with self.watch("relight"):
+                        pasted = self._relighter(pasted, masks)
+                yield pasted, masks
 
     def _note(self, report: Report) -> None:
         self.watch.add(report.seconds)
@@ -113,10 +119,10 @@ class Mill(ExitStack):
             self._note(labelled)
             return list(map(Stored, map(sample_key, indices), jpegs, texts)), tally
 
-        for images, masks in self.drawn(spans):
-            encoding = self._encoding.submit(_timed, "encode", self._encoder, images)
+        for pasted, masks in self.drawn(spans):
+            encoding = self._encoding.submit(_timed, "encode", self._encoder, pasted.images)
             pending.append((masks.plan.indices.tolist(), encoding, self._helpers.submit(self._serialise, masks)))
-            del images
+            del pasted
             if len(pending) > self._in_flight:
                 yield oldest()
         while pending:

@@ -15,11 +15,13 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.expressions.writer import ExpressionSettings
 from segmill.engine.files import printable, read_text
 from segmill.engine.layout.settings import BankSettings, LayoutSettings, SelectionSettings
-from segmill.engine.settings import Settings
+from segmill.engine.relight.settings import RelightSettings
+from segmill.engine.settings import INPUT_SETTINGS, Settings
 from segmill.kernels.records import MAX_SIDE
 
 MAX_COUNT = 10**10  # keys have ten digits
 READY = Path(__file__).with_name("recipes")
+_NAME_TABLES = ("weights", "merge", "min_scores")  # whose keys are the user's words
 
 Side = Annotated[int, msgspec.Meta(ge=32, le=MAX_SIDE)]
 
@@ -35,8 +37,11 @@ class Recipe(Settings, frozen=True):
     layout: LayoutSettings = LayoutSettings()
     backgrounds: BackgroundSettings = BackgroundSettings()
     expressions: ExpressionSettings = ExpressionSettings()
+    relight: RelightSettings = RelightSettings()
 
     def __post_init__(self) -> None:
+        if self.relight.method == "ic-light" and (self.backgrounds.folder or self.backgrounds.annotations):
+            raise ValueError("IC-Light makes its own background, so `relight.method` can't go with `backgrounds`")
         if self.selection.use_once and len({bank.weight for bank in self.banks}) > 1:
             raise ValueError("`selection.use_once` takes every segment in turn, so banks can't have a `weight`")
         if self.banks and not any(bank.adds_categories for bank in self.banks):
@@ -45,21 +50,22 @@ class Recipe(Settings, frozen=True):
     def stored(self) -> dict[str, Any]:
         """For the manifest: no count, which may grow, and names in place of paths, which are nobody else's business."""
         plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self, enc_hook=str))
-        for table, key in _paths(plain):
+        for table, key in _paths(plain, Path()):
             table[key] = printable(Path(table[key]).resolve().name)
         del plain["count"]
+        if self.relight.method != "ic-light":
+            del plain["relight"]["ic_light"]
         return plain
 
 
-def _paths(plain: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-    """Where a recipe's tables hold paths."""
-    banks = plain.get("banks")
-    places = [(bank, "path") for bank in banks] if isinstance(banks, list) else []
-    for name in ("selection.categories", "layout.boxes", "backgrounds.folder", "backgrounds.annotations"):
-        places.append((plain.get(name.partition(".")[0]), name.partition(".")[2]))
-    for table, key in places:
-        if isinstance(table, dict) and isinstance(table.get(key), str) and table[key]:
-            yield table, key
+def _paths(plain: Any, base: Path) -> Iterator[tuple[dict[str, Any], str]]:
+    """Where a recipe's tables hold paths. A model's name is one only if there is such a file or folder."""
+    for key, value in plain.items() if isinstance(plain, dict) else enumerate(plain):
+        if isinstance(value, dict | list) and key not in _NAME_TABLES:
+            yield from _paths(value, base)
+        elif key in INPUT_SETTINGS and isinstance(value, str) and value:
+            if key not in ("base", "offsets") or (base / Path(value).expanduser()).exists():
+                yield plain, key
 
 
 def make_recipe(
@@ -105,7 +111,7 @@ def _read(source: str | Path) -> dict[str, Any]:
         plain = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise SegmillError(f"{path} is not valid TOML: {error}") from None
-    for table, key in _paths(plain):
+    for table, key in _paths(plain, path.parent):
         table[key] = str(path.parent / Path(table[key]).expanduser())
     return plain
 

@@ -58,3 +58,41 @@ def store_rgb(
         x = left + tl.arange(0, COLUMNS)[None, :]
         for c in tl.static_range(3):
             tl.store(image + 3 * (y * width + x) + c, (pixels >> (8 * c)).to(tl.uint8), (y < height) & (x < width))
+
+
+@triton.jit
+def load_rgb(
+    image: tl.tensor,
+    left: tl.tensor,
+    top: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    WORDS: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> tl.tensor:
+    """The reverse of `store_rgb`. The pixels' top bytes mean nothing."""
+    y = top + tl.arange(0, ROWS)[:, None]
+    if WORDS:
+        x = left + 4 * tl.arange(0, COLUMNS // 4)[None, :]
+        words = image.to(tl.pointer_type(tl.uint32)) + (y * width + x) // 4 * 3
+        inside = (y < height) & (x < width)
+        a, b, c = (
+            tl.load(words, inside, other=0),
+            tl.load(words + 1, inside, other=0),
+            tl.load(words + 2, inside, other=0),
+        )
+        even, odd = tl.join(a, (b >> 16) | (c << 16)), tl.join((a >> 24) | (b << 8), c >> 8)
+        pixels = tl.reshape(tl.join(even, odd), (ROWS, COLUMNS))
+    else:
+        x = left + tl.arange(0, COLUMNS)[None, :]
+        pixels = tl.zeros((ROWS, COLUMNS), tl.uint32)
+        for channel in tl.static_range(3):
+            level = tl.load(image + 3 * (y * width + x) + channel, (y < height) & (x < width), other=0)
+            pixels |= level.to(tl.uint32) << (8 * channel)
+    return pixels
+
+
+def in_words(width: int, *images: torch.Tensor) -> bool:
+    """Whether these images may be read and written with WORDS."""
+    return width % 4 == 0 and all(image.data_ptr() % 4 == 0 for image in images)
