@@ -1,18 +1,22 @@
 """Samples side by side in one picture, with their masks, boxes and category names."""
 
 import colorsys
+import io
 import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import Image, ImageDraw, ImageFont
-from pycocotools import mask as coco
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from segmill.engine.sample import SceneObject
+from segmill.exporters.bitmaps import full_masks
 from segmill.exporters.shards import Stored
+from segmill.kernels.arrays import Host
 
 GAP = 6
+PNG_MARK = b"tEXtSoftware\0segmill preview"
 
 
 def object_colour(object_id: int) -> tuple[int, int, int]:
@@ -20,15 +24,24 @@ def object_colour(object_id: int) -> tuple[int, int, int]:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
-def annotated(sample: Stored, side: int) -> Image.Image:
-    """The image with its longer side at `side` pixels, and the labels drawn on it."""
-    labels = sample.labels()
-    scale = side / max(labels.width, labels.height)
-    size = max(1, round(scale * labels.width)), max(1, round(scale * labels.height))
-    pixels = cv2.resize(simplejpeg.decode_jpeg(sample.jpeg), size, interpolation=cv2.INTER_AREA)
+def short_name(item: SceneObject) -> str:
+    return " ".join(item.category.split())[:40]
+
+
+def thumbnail(sample: Stored, side: int) -> Host:
+    """[h,w,3]: the image with its longer side at `side` pixels."""
+    pixels = simplejpeg.decode_jpeg(sample.jpeg)
+    size = [max(1, round(side * length / max(pixels.shape[:2]))) for length in pixels.shape[1::-1]]
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+
+
+def annotated(sample: Stored, side: int = 512) -> Image.Image:
+    """The thumbnail with the labels drawn on it."""
+    labels, pixels = sample.labels(), thumbnail(sample, side)
+    scale, size = side / max(labels.width, labels.height), pixels.shape[1::-1]
     for item in labels.objects:
-        whole = coco.decode({"size": item.segmentation.size, "counts": item.segmentation.counts})
-        mask = (cv2.resize(whole.T * np.uint8(255), size[::-1], interpolation=cv2.INTER_AREA).T >> 7).copy()
+        (whole,) = full_masks([item], labels.height, labels.width)
+        mask = cv2.resize(whole * np.uint8(255), size, interpolation=cv2.INTER_AREA) >> 7
         pixels[mask > 0] = 0.85 * pixels[mask > 0] + 0.15 * np.array(object_colour(item.id))
         outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(pixels, outlines, -1, object_colour(item.id), 1, cv2.LINE_AA)
@@ -38,7 +51,7 @@ def annotated(sample: Stored, side: int) -> Image.Image:
     for item in labels.objects:
         x, y, width, height = (scale * value for value in item.bbox)
         pen.rectangle((x, y, x + width, y + height), outline=(*object_colour(item.id), 150))
-        name = " ".join(item.category.split())[:40]
+        name = short_name(item)
         _, _, across, down = pen.textbbox((0, 0), name, font)
         x, y = min(x, size[0] - across - 4), max(0, y - down - 2)
         pen.rectangle((x, y, x + across + 4, y + down + 2), (*object_colour(item.id), 220))
@@ -47,10 +60,21 @@ def annotated(sample: Stored, side: int) -> Image.Image:
 
 
 def contact_sheet(samples: Sequence[Stored], side: int = 512) -> Image.Image:
-    tiles = [annotated(sample, side) for sample in samples]
+    return tiled([annotated(sample, side) for sample in samples])
+
+
+def tiled(tiles: Sequence[Image.Image]) -> Image.Image:
     columns = math.ceil(math.sqrt(len(tiles)))
     across, down = (max(tile.size[axis] for tile in tiles) + GAP for axis in (0, 1))
     sheet = Image.new("RGB", (columns * across + GAP, math.ceil(len(tiles) / columns) * down + GAP), "white")
     for i, tile in enumerate(tiles):
         sheet.paste(tile, (GAP + i % columns * across, GAP + i // columns * down))
     return sheet
+
+
+def marked_png(sheet: Image.Image) -> bytes:
+    """A PNG with PNG_MARK just after its header."""
+    file, info = io.BytesIO(), PngImagePlugin.PngInfo()
+    info.add_text("Software", "segmill preview")
+    sheet.save(file, "PNG", pnginfo=info, compress_level=3)
+    return file.getvalue()

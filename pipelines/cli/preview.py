@@ -1,3 +1,23 @@
-from typer import Typer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from segmill.pipelines.cli.terminal import say
 
 app = Typer()
+
+
+@app.command()
+def preview(
+    dataset: Annotated[Path, Argument(help="The dataset's folder.")],
+    file: Annotated[Path, Argument(help="FILE.png for a contact sheet, or FILE.html for a page with charts.")],
+    count: Annotated[int | None, Option(help="Images to show.  [default: 16 on a sheet, 24 on a page]")] = None,
+    charted: Annotated[int, Option(help="Images that the page's charts count.")] = 1000,
+) -> None:
+    """Show a dataset's first images with their labels."""
+    from segmill.pipelines import preview as job
+
+    summary = job.preview(dataset, file, count, charted=charted)
+    charts = f", and charts {summary.charted:,}" if summary.charted else ""
+    say(f"{file} ({summary.bytes / 1e6:.1f} MB) shows {summary.shown:,} of {summary.count:,} images{charts}.")

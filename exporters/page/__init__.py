@@ -1,0 +1,1 @@
+"""Self-contained HTML previews. `shell` and `charts` know nothing of datasets."""

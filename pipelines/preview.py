@@ -1,0 +1,109 @@
+"""`segmill preview`: a dataset as a PNG contact sheet or an HTML page.
+
+Only the first samples are read, whatever the dataset's size. Scenes don't depend on their place in it, so those are
+as fair a sample as any.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable
+from segmill.engine.folders import write_whole
+from segmill.exporters.contact_sheet import PNG_MARK, annotated, marked_png, tiled
+from segmill.exporters.intact import decoding, require_checksum, whole_manifest
+from segmill.exporters.manifest import Manifest
+from segmill.exporters.page.census import Census, counted
+from segmill.exporters.page.charts import charts
+from segmill.exporters.page.scenes import card, gallery
+from segmill.exporters.page.shell import OPENING, page, section
+from segmill.exporters.shards import Stored, read_shard
+
+MAX_SHOWN = 256
+MAX_CHECKED_BYTES = 2 << 30  # of a shard, whose checksum takes reading all of it
+
+
+@dataclass(frozen=True)
+class PreviewSummary:
+    count: int  # images in the dataset
+    shown: int
+    charted: int  # 0 for a contact sheet
+    bytes: int
+
+
+def preview(dataset: str | Path, file: str | Path, count: int | None = None, *, charted: int = 1000) -> PreviewSummary:
+    """Show the first `count` samples: by default 16 on a sheet and 24 on a page, whose charts count `charted`."""
+    folder, file = Path(dataset), Path(file)
+    if file.suffix.lower() not in (".png", ".html", ".htm"):
+        raise SegmillError(f"A preview is a .png or .html file, and {file} is neither.")
+    is_sheet = file.suffix.lower() == ".png"
+    count = (16 if is_sheet else 24) if count is None else count
+    if not 1 <= count <= MAX_SHOWN:
+        raise SegmillError(f"count must be from 1 to {MAX_SHOWN}, not {count}.")
+    if charted < 1:
+        raise SegmillError(f"charted must be 1 or more, not {charted}.")
+    manifest = whole_manifest(folder)
+    _require_replaceable(file, PNG_MARK if is_sheet else OPENING.encode())
+    count, charted = min(count, manifest.count), 0 if is_sheet else min(charted, manifest.count)
+    data = _sheet(folder, manifest, count) if is_sheet else _page(folder, manifest, count, charted).encode()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, data)
+    return PreviewSummary(manifest.count, count, charted, len(data))
+
+
+def _require_replaceable(file: Path, mark: bytes) -> None:
+    if file.is_file():
+        with file.open("rb") as earlier:
+            if mark in earlier.read(len(mark) + 64):
+                return
+    if file.exists() or file.is_symlink():
+        raise SegmillError(f"{file} exists and is not a segmill preview. Choose another name.")
+
+
+def _samples(folder: Path, manifest: Manifest) -> Iterator[Stored]:
+    for shard in manifest.shards:
+        if shard.bytes <= MAX_CHECKED_BYTES:
+            require_checksum(folder, shard)
+        yield from read_shard(folder, shard)
+
+
+def _sheet(folder: Path, manifest: Manifest, count: int) -> bytes:
+    tiles = []
+    for stored in islice(_samples(folder, manifest), count):
+        with decoding(folder, stored.key):
+            tiles.append(annotated(stored))
+    return marked_png(tiled(tiles))
+
+
+def _page(folder: Path, manifest: Manifest, count: int, charted: int) -> str:
+    cards, census = list[str](), Census()
+    for number, stored in enumerate(islice(_samples(folder, manifest), max(count, charted))):
+        with decoding(folder, stored.key):
+            if number < count:
+                cards.append(card(stored))
+            if number < charted:
+                census.add(stored.labels())
+
+    def part(size: int) -> str:
+        whole = counted(manifest.count, "image")
+        return f"the first {size:,} of the dataset's {whole}" if size < manifest.count else f"the dataset's {whole}"
+
+    hint = "Point at an expression, or tab to it, to light its targets."
+    sections = [
+        section("Charts", f"Counted in {part(charted)}.", charts(census.charts(len(manifest.categories)))),
+        gallery(cards, f"Showing {part(count)}. {hint}"),
+    ]
+    return page("dataset", printable(folder.resolve().name), _facts(manifest), sections, "scenes")
+
+
+def _facts(manifest: Manifest) -> dict[str, str]:
+    """Totals for the whole dataset, which the manifest has."""
+    shards, facts = manifest.shards, {"images": f"{manifest.count:,}"}
+    for name in ("objects", "expressions"):
+        if total := sum(shard.tally.get(name, 0) for shard in shards):
+            facts[name] = f"{total:,}"
+    size = sum(shard.bytes for shard in shards)
+    facts |= {"categories": f"{len(manifest.categories):,}", "shards": f"{len(shards):,}"}
+    return facts | {"on disk": f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"}
