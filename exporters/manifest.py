@@ -1,7 +1,7 @@
 """`manifest.json`, which a dataset has only when all its shards are there. docs/formats.md describes it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -11,11 +11,16 @@ from segmill.engine.errors import SegmillError
 VERSION = 1
 MANIFEST, UNFINISHED = "manifest.json", "unfinished.json"
 
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
+
+# msgspec raises all of these for bytes that are not the JSON asked for.
+BAD_JSON = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+
 
 class Shard(msgspec.Struct, frozen=True):
     name: str
-    count: int
-    bytes: int
+    count: Count
+    bytes: Count
     checksum: str  # XXH3-128 of the file, as `xxhsum -H2` prints it
     tally: dict[str, int] = {}
 
@@ -25,6 +30,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     segmill_version: str
     recipe: dict[str, Any]  # every setting, with names in place of paths
     fingerprints: dict[str, str]  # of the inputs: "bank", "backgrounds" and so on
+    sources: list[str] = []  # where the segments and backgrounds came from, as free text for the card
+    models: dict[str, str] = {}  # each model that had a hand in the samples, with its licence
     categories: list[Category]
     count: int = 0
     shards: list[Shard] = []
@@ -50,7 +57,7 @@ def parse_manifest(path: Path) -> Manifest:
                 f"{path.parent} is a dataset of the newer format {version}; this segmill reads {VERSION}. Upgrade it."
             )
         manifest = msgspec.json.decode(text, type=Manifest)
-    except msgspec.DecodeError as error:
+    except BAD_JSON as error:
         raise SegmillError(f"{path} is damaged, or not segmill's: {error}") from None
     if any(shard.name != shard_name(number) for number, shard in enumerate(manifest.shards)):
         raise SegmillError(f"{path} is damaged: its shards are not numbered in order.")

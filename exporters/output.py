@@ -14,6 +14,7 @@ import msgspec
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.folders import locked, require_empty, write_whole
+from segmill.exporters.companions import commit_index, write_companions
 from segmill.exporters.manifest import MANIFEST, UNFINISHED, Manifest, Shard, parse_manifest, shard_name
 from segmill.exporters.shards import partial_path
 
@@ -25,6 +26,7 @@ class Output:
         self.folder, self._draft = folder, draft
         self._finished = (folder / MANIFEST).is_file()
         self._listed: list[Shard] = []
+        self.kept: list[str] = []  # the user's files that `finish` found in place of the card or an index
         if found := next((folder / name for name in (MANIFEST, UNFINISHED) if (folder / name).is_file()), None):
             earlier = parse_manifest(found)
             _require_same(folder, earlier, draft)
@@ -69,6 +71,7 @@ class Output:
         with partial_path(self.folder, shard.name).open("rb") as file:
             os.fsync(file.fileno())
         partial_path(self.folder, shard.name).replace(self.folder / shard.name)
+        commit_index(self.folder, shard)
         self._receipt(shard)
         self.shards[shard.name] = shard
 
@@ -76,6 +79,7 @@ class Output:
         self._committing.result()
         shards = [self.shards[shard_name(number)] for number in range(len(self.shards))]
         manifest = msgspec.structs.replace(self._draft, count=sum(shard.count for shard in shards), shards=shards)
+        self.kept = write_companions(self.folder, manifest)
         write_whole(self.folder / MANIFEST, _pretty(manifest))
         for path in (self.folder / UNFINISHED, *self._own(_RECEIPT)):
             path.unlink(missing_ok=True)
@@ -83,7 +87,7 @@ class Output:
 
     def close(self) -> None:
         self._committer.shutdown()
-        for path in self._own(".{}.partial"):
+        for path in (*self._own(".{}.partial"), *self.folder.glob(".shard-*.idx.partial")):
             path.unlink()
 
 
@@ -124,5 +128,6 @@ def _require_same(folder: Path, earlier: Manifest, draft: Manifest) -> None:
     changes = [f"{key} was {old.get(key)}, not {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
     inputs = earlier.fingerprints | draft.fingerprints
     changes += [f"other {key}" for key in inputs if earlier.fingerprints.get(key) != draft.fingerprints.get(key)]
+    changes += ["other models"] * (earlier.models.keys() != draft.models.keys())
     if changes:
         raise SegmillError(f"{folder} holds a dataset made otherwise: {'; '.join(changes[:3])}. Choose another folder.")

@@ -13,7 +13,8 @@ import xxhash
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.sample import Sample
-from segmill.exporters.manifest import Shard, read_manifest
+from segmill.exporters.indexes import Sizes, dali_index, dali_name
+from segmill.exporters.manifest import BAD_JSON, Shard, read_manifest
 
 BLOCK = tarfile.BLOCKSIZE
 WRITEBACK_BYTES = 16 << 20
@@ -30,7 +31,13 @@ class Stored(NamedTuple):
     json: bytes
 
     def labels(self) -> Sample:
-        return _decode(self.json)
+        try:
+            return _decode(self.json)
+        except BAD_JSON as error:
+            raise SegmillError(f"{self.key}.json is damaged: {error}") from None
+
+    def sizes(self) -> Sizes:
+        return self.key, len(self.jpeg), len(self.json)
 
 
 _decode = msgspec.json.Decoder(Sample).decode
@@ -47,11 +54,11 @@ def partial_path(folder: Path, name: str) -> Path:
 
 
 class ShardFile:
-    """A shard being written under a temporary name. `Output.commit` gives it the real one."""
+    """A shard and its DALI index, being written under temporary names. `Output.commit` gives them the real ones."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, index: Path) -> None:
         self._file, self._name, self._digest = file, name, xxhash.xxh3_128()
-        self._count, self._tally, self._flushed = 0, Counter[str](), 0
+        self._index, self._sizes, self._tally, self._flushed = index, list[Sizes](), Counter[str](), 0
 
     def _put(self, *pieces: bytes) -> None:
         for piece in pieces:
@@ -66,7 +73,7 @@ class ShardFile:
             self._put(
                 _header(f"{key}.jpg".encode(), len(jpeg)), jpeg, b"".join((_PADDING[: -len(jpeg) % BLOCK], *labels))
             )
-        self._count += len(samples)
+        self._sizes += map(Stored.sizes, samples)
         self._tally.update(tally)
         if (fresh := self._file.tell() - self._flushed) > WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
             # This starts the writing to disk now, so that the commit has little to wait for.
@@ -77,14 +84,15 @@ class ShardFile:
     def finish(self) -> Shard:
         self._put(_PADDING)
         self._file.flush()
+        self._index.write_bytes(dali_index(self._sizes))
         tally = dict(sorted(self._tally.items()))
-        return Shard(self._name, self._count, self._file.tell(), self._digest.hexdigest(), tally)
+        return Shard(self._name, len(self._sizes), self._file.tell(), self._digest.hexdigest(), tally)
 
 
 @contextmanager
 def new_shard(folder: Path, name: str) -> Iterator[ShardFile]:
     with partial_path(folder, name).open("wb") as file:
-        yield ShardFile(file, name)
+        yield ShardFile(file, name, partial_path(folder, dali_name(name)))
 
 
 def read_shard(folder: Path, shard: Shard) -> Iterator[Stored]:
@@ -110,9 +118,12 @@ def read_shard(folder: Path, shard: Shard) -> Iterator[Stored]:
             return name[: -len(suffix)].decode(), data
 
         for _ in range(shard.count):
-            (key, jpeg), (_, json) = member(b".jpg"), member(b".json")
+            (key, jpeg), (other, json) = member(b".jpg"), member(b".json")
+            if other != key:
+                raise SegmillError(f"The shard {path} is damaged: {key}.jpg is followed by {other}.json.")
             yield Stored(key, jpeg, json)
-        read(-1)
+        if read(len(_PADDING) + 1) != _PADDING:
+            raise SegmillError(f"The shard {path} is damaged: it does not end after its {shard.count} samples.")
     if digest.hexdigest() != shard.checksum:
         raise SegmillError(f"The shard {path} is damaged: it fails its checksum.")
 

@@ -1,3 +1,73 @@
-from typer import Typer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from segmill.engine.errors import SegmillError
+from segmill.pipelines.cli.importing import Workers
+from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
+Dataset = Annotated[Path, Argument(help="A finished dataset's folder.")]
+
+
+@app.command()
+def export(
+    dataset: Dataset,
+    dest: Annotated[Path, Argument(help="A new or empty folder.")],
+    format_: Annotated[
+        str, Option("--format", metavar="NAME", help="coco, lvis, panoptic, odvg, refcoco, grefcoco or yolo.")
+    ] = "coco",
+    masks: Annotated[
+        str | None, Option(metavar="rle|polygon", help="[default: rle; polygon for lvis and grefcoco]")
+    ] = None,
+    limit: Annotated[int | None, Option(help="Export only the first so many images.")] = None,
+    part_size: Annotated[int | None, Option(help="Make a folder, a whole export, for each so many images.")] = None,
+    phrase_share: Annotated[
+        float | None, Option(help="odvg: the share of boxes named by their short phrase.  [default: 0]")
+    ] = None,
+    max_negatives: Annotated[
+        int | None, Option(help="lvis: the most absent categories to list for an image.  [default: 2000]")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Write a dataset in a format that a trainer's own loader reads."""
+    from segmill.pipelines import export as job
+
+    with showing_progress() as progress:
+        summary = job.export(
+            dataset,
+            dest,
+            format_,
+            masks=masks,
+            limit=limit,
+            part_size=part_size,
+            phrase_share=phrase_share,
+            max_negatives=max_negatives,
+            workers=workers,
+            progress=progress,
+        )
+    counts = ", ".join(f"{count:,} {name}" for name, count in {"images": summary.images, **summary.written}.items())
+    parts = f" in {summary.parts:,} parts" * (summary.parts > 1)
+    say(
+        f"{dest} has {counts}{parts} ({summary.seconds:.1f} s, {summary.images / summary.seconds:,.0f} images a second)."
+    )
+    if summary.left_out:
+        say(f"Left out of {summary.format}:")
+    for what, count in summary.left_out.items():
+        say(f"{count:>12,}  {what}")
+
+
+@app.command()
+def verify(dataset: Dataset, workers: Workers = None) -> None:
+    """Check a dataset's checksums, counts, images and labels, and name whatever is bad."""
+    from segmill.pipelines import verify as job
+
+    with showing_progress() as progress:
+        summary = job.verify(dataset, workers=workers, progress=progress)
+    for fault in summary.faults:
+        say(str(fault))
+    if count := len(summary.faults):
+        raise SegmillError(f"The dataset {dataset} is damaged: {count:,} fault{'s' * (count > 1)}.")
+    shards = f"{summary.shards:,} shard{'s' * (summary.shards > 1)}"
+    say(f"{dataset} is sound: {summary.samples:,} samples in {shards} ({summary.seconds:.1f} s).")

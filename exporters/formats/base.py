@@ -1,0 +1,89 @@
+"""What a format is given, and what it gives back.
+
+A format has two functions. `write` turns one scene into files and records, in any process and any order. `documents`
+then says how the records, in the dataset's order, make up the annotation files.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from segmill.engine.categories import Category
+from segmill.engine.sample import Sample, SceneObject
+from segmill.exporters.formats.spool import Records, Spool
+from segmill.kernels.arrays import Host
+
+IMAGES = "images"
+IDS_PER_IMAGE = 10_000
+
+Documents = dict[str, Iterable[bytes]]  # file name -> its content, in pieces
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is the same for every scene of an export."""
+
+    categories: Sequence[Category]  # in order of id
+    masks: str
+    phrase_share: float
+    max_negatives: int
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return {category.id: category.name for category in self.categories}
+
+    @cached_property
+    def labels(self) -> dict[int, int]:
+        """Each category id's place from 0, for the formats that allow no gaps."""
+        return {category.id: label for label, category in enumerate(self.categories)}
+
+    @cached_property
+    def label_map(self) -> dict[int, str]:
+        return dict(enumerate(self.names.values()))
+
+    @cached_property
+    def ids(self) -> Host:
+        return np.array(list(self.names))
+
+
+class Scene(NamedTuple):
+    id: int  # its place in the dataset, from 1
+    key: str
+    sample: Sample
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.key}.jpg"
+
+    def id_of(self, number: int) -> int:
+        """The id of its annotation, ref or sentence of that number. No process needs to know another's count."""
+        return self.id * IDS_PER_IMAGE + number
+
+
+class Format(NamedTuple):
+    write: Callable[[Scene, Context, Spool], None]
+    documents: Callable[[Context, Records], Documents]
+    masks: tuple[str, ...] = ()  # the choices of --masks, the default first
+    folders: tuple[str, ...] = ()  # beside IMAGES
+
+
+def single_objects(sample: Sample, left_out: Counter[str]) -> list[SceneObject]:
+    """The objects that a format with no crowd flag can hold."""
+    singles = [item for item in sample.objects if not item.iscrowd]
+    left_out["crowd regions"] += len(sample.objects) - len(singles)
+    return singles
+
+
+def note_objects_only(sample: Sample, left_out: Counter[str]) -> None:
+    """For a format that has no text, and takes whatever is unlabelled to be background."""
+    left_out["expressions"] += len(sample.expressions)
+    note_unlabelled(sample, left_out)
+
+
+def note_unlabelled(sample: Sample, left_out: Counter[str]) -> None:
+    partial = not sample.exhaustive or bool(sample.not_exhaustive_category_ids)
+    left_out["marks that an image may show unlabelled objects (lvis keeps them)"] += partial

@@ -1,0 +1,65 @@
+"""COCO instances, and the records that the formats descended from it share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from segmill.engine.categories import Category
+from segmill.engine.sample import SceneObject
+from segmill.exporters.formats.base import Context, Documents, Format, Scene, note_objects_only
+from segmill.exporters.formats.spool import Records, Spool
+from segmill.exporters.polygons import polygons
+
+Record = dict[str, Any]
+
+
+def image_record(scene: Scene) -> Record:
+    return {"id": scene.id, "file_name": scene.file_name, "width": scene.sample.width, "height": scene.sample.height}
+
+
+def category_record(category: Category) -> Record:
+    return {"id": category.id, "name": category.name, "supercategory": category.supercategory or category.name}
+
+
+def segmentation(item: SceneObject, context: Context) -> Any:
+    """A crowd is always RLE, as in COCO itself."""
+    if context.masks == "rle" or item.iscrowd:
+        return item.segmentation
+    return [polygon.tolist() for polygon in polygons(item.segmentation)]
+
+
+def write_instances(scene: Scene, image: Record, masks: dict[int, Any], spool: Spool) -> None:
+    """The image, and an annotation for each object that has a mask in `masks`, by object id."""
+    annotations = [
+        {
+            "id": scene.id_of(number),
+            "image_id": scene.id,
+            "category_id": item.category_id,
+            "bbox": item.bbox,
+            "area": item.area,
+            "iscrowd": item.iscrowd,
+            "segmentation": masks[item.id],
+        }
+        for number, item in enumerate(scene.sample.objects, 1)
+        if item.id in masks
+    ]
+    spool.extend("images", [image])
+    spool.extend("annotations", annotations)
+    spool.tally.written["annotations"] += len(annotations)
+
+
+def document(categories: list[Record], records: Records) -> Iterator[bytes]:
+    head = {"info": {"description": "Synthetic scenes made by segmill"}, "licenses": [], "categories": categories}
+    return records.document(head, "images", "annotations")
+
+
+def write(scene: Scene, context: Context, spool: Spool) -> None:
+    masks = {item.id: segmentation(item, context) for item in scene.sample.objects}
+    write_instances(scene, image_record(scene), masks, spool)
+    note_objects_only(scene.sample, spool.tally.left_out)
+
+
+def documents(context: Context, records: Records) -> Documents:
+    return {"instances.json": document(list(map(category_record, context.categories)), records)}
+
+
+COCO = Format(write, documents, masks=("rle", "polygon"))

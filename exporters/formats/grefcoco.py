@@ -1,0 +1,29 @@
+"""gRefCOCO: COCO instances, and refs that have any number of targets."""
+
+from typing import Any
+
+from segmill.engine.sample import Rle
+from segmill.exporters.formats import coco
+from segmill.exporters.formats.base import Context, Documents, Format, Scene
+from segmill.exporters.formats.refcoco import refs_of
+from segmill.exporters.formats.spool import Records, Spool
+from segmill.exporters.masks import counts_of
+
+
+def _uncompressed(mask: Any) -> Any:
+    """The only RLE that GSVA takes for a ref whose `ann_id` is a list."""
+    return {"size": mask.size, "counts": counts_of(mask).tolist()} if isinstance(mask, Rle) else mask
+
+
+def write(scene: Scene, context: Context, spool: Spool) -> None:
+    masks = {item.id: _uncompressed(coco.segmentation(item, context)) for item in scene.sample.objects}
+    coco.write_instances(scene, coco.image_record(scene), masks, spool)
+    spool.extend("refs", [ref | {"no_target": ref["ann_id"] == [-1]} for ref in refs_of(scene, spool, general=True)])
+
+
+def documents(context: Context, records: Records) -> Documents:
+    return coco.documents(context, records) | {"grefs(unc).json": records.array("refs")}
+
+
+# gRefCOCO's own API and GSVA want different kinds of RLE, but both take polygons.
+GREFCOCO = Format(write, documents, masks=("polygon", "rle"))
