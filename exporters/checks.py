@@ -52,7 +52,7 @@ def mask_faults(sample: Sample) -> Iterator[str]:
             continue
         area, box = measure(runs) if len(runs) else (0, (0, 0, 0, 0))
         if (area, box) != (item.area, item.bbox):
-            yield f"object {item.id} has area {item.area} and box {list(item.bbox)}, but its mask {area} and {list(box)}"
+            yield f"object {item.id} has area {item.area}, box {list(item.bbox)}, but its mask {area}, {list(box)}"
         spans.append(runs[:, :1] * sample.height + runs[:, 1:])
         pasted.append(np.full(len(runs), item.origin == "pasted"))
     if spans and _overlap(np.concatenate(spans), np.concatenate(pasted)):

@@ -34,7 +34,7 @@ _CODES = np.array([*map(_fixed_code, range(_END + 1)), *map(_repeat_code, range(
 
 
 def id_png(x: Host, y: Host, ids: Host, width: int, height: int) -> bytes:
-    """The image in which ids[i] begins at (x[i], y[i]) and goes down. Every column begins a run, and they are in order."""
+    """The image in which ids[i] begins at (x[i], y[i]) and goes down. Runs are in order of x, then y."""
     colours = ids.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
     steps = np.where(y[:, None] > 0, colours - np.roll(colours, 1, axis=0), colours)
     order = np.argsort(y.astype(np.uint16), kind="stable")

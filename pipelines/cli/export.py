@@ -49,9 +49,8 @@ def export(
         )
     counts = ", ".join(f"{count:,} {name}" for name, count in {"images": summary.images, **summary.written}.items())
     parts = f" in {summary.parts:,} parts" * (summary.parts > 1)
-    say(
-        f"{dest} has {counts}{parts} ({summary.seconds:.1f} s, {summary.images / summary.seconds:,.0f} images a second)."
-    )
+    say(f"{dest} has {counts}{parts}.")
+    say(f"Written in {summary.seconds:.1f} s: {summary.images / summary.seconds:,.0f} images a second.")
     if summary.left_out:
         say(f"Left out of {summary.format}:")
     for what, count in summary.left_out.items():
