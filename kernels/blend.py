@@ -40,9 +40,9 @@ def lab_blend(
         raise ValueError(f"Expected [B,H,W,3] twice and [B,H,W], not {original.shape}, {relit.shape}, {owners.shape}")
     if not all(str(images.dtype).endswith("uint8") for images in (original, relit)):
         raise ValueError(f"Expected uint8 images, not {original.dtype} and {relit.dtype}")
-    if not str(owners.dtype).endswith("uint8") and 0 not in owners.shape:
-        if "float" in str(owners.dtype) or not 0 <= int(owners.min()) <= int(owners.max()) <= MAX_OBJECTS:
-            raise ValueError(f"Expected owners that are whole numbers from 0 to {MAX_OBJECTS}")
+    wide = not str(owners.dtype).endswith("uint8") and 0 not in owners.shape
+    if wide and ("float" in str(owners.dtype) or not 0 <= int(owners.min()) <= int(owners.max()) <= MAX_OBJECTS):
+        raise ValueError(f"Expected owners that are whole numbers from 0 to {MAX_OBJECTS}")
 
     def weights(counted: Host) -> Host:
         return area_weights(counted, alpha, steepness)

@@ -44,8 +44,6 @@ class Recipe(Settings, frozen=True):
             raise ValueError("IC-Light makes its own background, so `relight.method` can't go with `backgrounds`")
         if self.selection.use_once and len({bank.weight for bank in self.banks}) > 1:
             raise ValueError("`selection.use_once` takes every segment in turn, so banks can't have a `weight`")
-        if self.banks and not any(bank.adds_categories for bank in self.banks):
-            raise ValueError("at least one of the `banks` must have `adds_categories`")
 
     def stored(self) -> dict[str, Any]:
         """For the manifest: no count, which may grow, and names in place of paths, which are nobody else's business."""
@@ -64,7 +62,8 @@ def _paths(plain: Any, base: Path) -> Iterator[tuple[dict[str, Any], str]]:
         if isinstance(value, dict | list) and key not in _NAME_TABLES:
             yield from _paths(value, base)
         elif key in INPUT_SETTINGS and isinstance(value, str) and value:
-            if key not in ("base", "offsets") or (base / Path(value).expanduser()).exists():
+            from_hub = key in ("base", "offsets") and not (base / Path(value).expanduser()).exists()
+            if not from_hub:
                 yield plain, key
 
 

@@ -135,7 +135,7 @@ KIN = [
         flower rose tulip daisy sunflower orchid lily carnation bouquet
         tree palm pine oak
         cake cupcake cheesecake
-        sandwich burger hamburger
+        sandwich burger hamburger hotdog
         computer laptop desktop
         phone cellphone smartphone telephone iphone
         tv television monitor screen

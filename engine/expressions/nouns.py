@@ -27,7 +27,7 @@ class Kind(NamedTuple):
 def plain(name: str) -> str:
     """`Bath_Towel` is "bath towel", and `ram_(animal)` is "ram". Capitals inside a word, as in `TV`, stay."""
     words = re.sub(r"\(.*?\)", " ", name).split("/")[0].split(",")[0].replace("_", " ").split() or [name]
-    return " ".join(word.lower() if word[1:].islower() else "TV" if word == "tv" else word for word in words)
+    return " ".join("TV" if word == "tv" else word.lower() if word[1:].islower() else word for word in words)
 
 
 def stem(word: str) -> str:
@@ -92,6 +92,7 @@ def kind(category: Category) -> Kind:
     names[1:] = [other for other in names[1:] if other.lower() not in BROAD]
     heads = frozenset(stem(word) for each in names for word in words_of(_split(each)[1])[-1:] or [each])
     words = stems(" ".join([category.name, *names, category.supercategory])) | heads
+    heads |= {joined for each in names if (joined := stem(each.replace(" ", ""))) in _RELATED}  # "hotdog"
     related = {other for word in heads for other in _RELATED.get(word, ())}
     person = _split(name)[1].lower() in PEOPLE
     return Kind(tuple(map(noun, names)), heads, words | related, name.lower() in BROAD, person)

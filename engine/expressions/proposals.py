@@ -1,6 +1,7 @@
 """Guessing clauses that are likely to be true and worth saying. Nothing here is trusted: the scene evaluates them."""
 
 from functools import lru_cache
+from math import dist
 
 from segmill.engine.categories import Category
 from segmill.engine.expressions.attributes import names_its_kind
@@ -13,7 +14,7 @@ from segmill.engine.expressions.scene import Scene
 
 _COLOURS = tuple(NEAR_COLOURS)
 _SIDES = ("left", "right", "top", "bottom")
-_OPPOSITE = {"left": "right", "right": "left", "top": "bottom", "bottom": "top", "above": "below", "below": "above"}
+OPPOSITE = {"left": "right", "right": "left", "top": "bottom", "bottom": "top", "above": "below", "below": "above"}
 
 
 @lru_cache(1 << 14)
@@ -92,18 +93,25 @@ class Proposer:
         """Add a region, an order or a relation that should hold of object i."""
         roll, scene, shape = self.chance(), self.scene, self.scene.shapes[i]
         if not describe_anchor:
-            if several and roll < 0.35:
+            if several and roll < (0.3 if self._alone else 0.45):
                 clause.rank, clause.place = pick(_SIDES, self.chance), pick((1, 1, 1, 2, 2, 3), self.chance)
                 return clause
-            if roll < 0.55 and (regions := [name for name, holds in REGIONS.items() if holds(shape)]):
+            if roll < (0.55 if self._alone else 0.8) and (
+                regions := [name for name, holds in REGIONS.items() if holds(shape)]
+            ):
                 clause.region = pick(regions, self.chance)
                 return clause
-        j = pick(
-            (describe_anchor and self.chance() < 0.5 and self.nameable) or self._alone or self.nameable, self.chance
-        )
+        # People point from something close by: the nearer of two draws.
+        anchors = (describe_anchor and self.chance() < 0.5 and self.nameable) or self._alone or self.nameable
+        j, k = pick(anchors, self.chance), pick(anchors, self.chance)
+        if j == i or (k != i and dist(shape[:2], scene.shapes[k][:2]) < dist(shape[:2], scene.shapes[j][:2])):
+            j = k
         if j == i:
             return clause
         clause.anchor, other = self.described(j) if describe_anchor else self.bare(j), scene.shapes[j]
+        if not (self._alone or describe_anchor):  # no noun picks one object out, so its place has to
+            clause.anchor.rank, clause.rank = pick(_SIDES, self.chance), "nearest"
+            return clause
         if several and self.chance() < (0.4 if clause.category is not None else 0.8):
             clause.rank = "nearest" if self.chance() < 0.75 else "farthest"
         elif abs(shape.x - other.x) * scene.aspect > abs(shape.y - other.y):
@@ -119,10 +127,10 @@ class Proposer:
             clause.colour = pick(_COLOURS, self.chance)
         elif clause.feature in PATTERNS and not clause.phrase and roll < 0.7:
             clause.feature = "striped" if clause.feature != "striped" else "spotted"
-        elif clause.relation in _OPPOSITE and roll < 0.75:
-            clause.relation = _OPPOSITE[clause.relation]
-        elif clause.region in _OPPOSITE and roll < 0.75:
-            clause.region = _OPPOSITE[clause.region]
+        elif clause.relation in OPPOSITE and roll < 0.75:
+            clause.relation = OPPOSITE[clause.relation]
+        elif clause.region in OPPOSITE and roll < 0.75:
+            clause.region = OPPOSITE[clause.region]
         else:
             clause.category = pick(self.scene.vocabulary.ids, self.chance)
             spoken = self.scene.vocabulary[clause.category]

@@ -7,7 +7,8 @@ import msgspec
 
 from segmill.engine.expressions.english import Chance, pick, say
 from segmill.engine.expressions.form import Clause, type_of
-from segmill.engine.expressions.proposals import Proposer
+from segmill.engine.expressions.geometry import REGIONS
+from segmill.engine.expressions.proposals import OPPOSITE, Proposer
 from segmill.engine.expressions.scene import Scene, Vocabulary
 from segmill.engine.sample import Expression, ExpressionType, Sample
 from segmill.engine.settings import Settings, Share
@@ -69,27 +70,29 @@ def write_expressions(
 
 def _express(scene: Scene, form: list[Clause], empty: bool, chance: Chance) -> tuple[str, list[int]] | None:
     """The text and the targets' ids, if the form is certain, has targets or none as wanted, and can be said plainly."""
-    # "A left of B and C" reads two ways, and "the dogs and the red dog" says one thing twice.
-    if len(form) > 1 and (form[0].anchor or form[0].category == form[1].category or _trails(form[1], form[0])):
+    if len(form) > 1 and not _joinable(*form):
         return None
     texts, targets = [], list[int]()
     for clause in form:
         found = scene.evaluate(clause)
-        if (
-            found is None
-            or bool(found) == empty
-            or (clause.phrase and len(found) > 1)
-            or not set(targets).isdisjoint(found)
-        ):
+        if found is None or bool(found) == empty or not set(targets).isdisjoint(found) or _odd(scene, clause, found):
             return None
-        complete = scene.complete(clause.category)
         # A no-target expression is now and then plural too, so that its wording doesn't give it away.
         count = len(found) or (2 if chance() < 0.15 else 1)
-        texts.append(say(clause, count, complete and not empty, scene.vocabulary, chance))
+        texts.append(say(clause, count, scene.complete(clause.category) and not empty, scene.vocabulary, chance))
         targets += found
     return " and ".join(texts), sorted([scene.objects[i].id for i in targets])
 
 
-def _trails(second: Clause, first: Clause) -> bool:
-    """In "the dog and the cup on the left", the last words might be meant of both."""
-    return bool(second.region or second.anchor or second.rank or second.not_colour) and not first.region
+def _joinable(first: Clause, second: Clause) -> bool:
+    """Not "A left of B and C", nor "the dog and the cup on the left", which read two ways; nor one noun twice."""
+    if first.anchor or second.anchor or first.category == second.category or None in (first.category, second.category):
+        return False
+    return bool(first.region) or not (second.region or second.rank or second.not_colour or " with " in second.phrase)
+
+
+def _odd(scene: Scene, clause: Clause, found: list[int]) -> bool:
+    """True, but not what a person would say: "the rightmost dog" of one on the left, or free text in the plural."""
+    if clause.rank in OPPOSITE and clause.place == 1:
+        return REGIONS[OPPOSITE[clause.rank]](scene.shapes[found[0]]) is True
+    return bool(clause.phrase) and len(found) > 1

@@ -31,7 +31,8 @@ def _draw_shelf(shelves: Host, least: float, state: Host) -> int:
 
 
 @compiled
-def _draw_member(members: Host, groups: Host, shelf: Any, least: float, state: Host) -> int:
+def _draw_range(members: Host, groups: Host, shelf: Any, least: float, state: Host) -> tuple[int, int]:
+    """One bank's members on the shelf that are large enough or, failing any, the largest."""
     least, total, chosen = min(least, shelf.largest), 0.0, shelf.start
     for g in range(shelf.start, shelf.stop):
         if groups[g].largest >= least:
@@ -39,8 +40,7 @@ def _draw_member(members: Host, groups: Host, shelf: Any, least: float, state: H
             if uniform(state) * total < groups[g].weight:
                 chosen = g
     stop = groups[chosen].stop
-    start = _first(members["area"], groups[chosen].start, stop - 1, 1.0, np.ceil(least) - 0.5)
-    return start + int(uniform(state) * (stop - start))
+    return _first(members["area"], groups[chosen].start, stop - 1, 1.0, np.ceil(least) - 0.5), stop
 
 
 @compiled
@@ -61,13 +61,13 @@ def choose(
     """[B,K] positions in `members` for the wanted `areas`.
 
     A draw is repeated, a few times, if the segment is too thin to reach its area on the canvas, or is already in the
-    scene. The category stays while that may help, so small categories are not the rarer for it.
+    scene. Category and bank stay while that may help, so that small ones are not the rarer for it.
     """
     picks = np.zeros(areas.shape, np.int64)
     for b in range(len(indices)):
         single = uniform(stream(seed, Purpose.COUNT.value, indices[b], 1)) < single_category
         state = stream(seed, Purpose.SELECTION.value, indices[b], attempts[b])
-        shelf = 0
+        shelf = start = stop = 0
         for k in range(counts[b]):
             least, best = areas[b, k] / enlargement**2, -1
             for turn in range(4 * TRIES):
@@ -76,7 +76,8 @@ def choose(
                         break
                     if k == 0 or not single:
                         shelf = _draw_shelf(shelves, least, state)
-                pick = _draw_member(members, groups, shelves[shelf], least, state)
+                    start, stop = _draw_range(members, groups, shelves[shelf], least, state)
+                pick = start + int(uniform(state) * (stop - start))
                 member = members[pick]
                 scale = np.sqrt(areas[b, k] / member.area)
                 fits = scale * member.width <= OVERHANG * width and scale * member.height <= OVERHANG * height

@@ -87,8 +87,8 @@ class Drawing:
         colour = list(_COLOURS)[(3 * self.category + self.variant) % len(_COLOURS)]
         pattern = list(_PATTERNS)[(self.category + self.variant) % len(_PATTERNS)]
         rgba = _draw(shape, colour, pattern, np.random.default_rng([self.category, self.variant]))
-        phrase = f"{pattern} {colour} {shape}"
-        yield Cutout(self.name, self.category, rgba, self.name, phrase, f"a glossy {phrase}", (pattern, "glossy"))
+        phrase, features = f"{pattern} {colour} {shape}", (pattern, colour, "glossy")
+        yield Cutout(self.name, self.category, rgba, self.name, phrase, f"a glossy {phrase}", features)
 
 
 def _draw(shape: str, colour: str, pattern: str, rng: np.random.Generator) -> Host:

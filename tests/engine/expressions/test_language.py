@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+from segmill.engine.bank.colour import dominant_colour
+from segmill.engine.categories import Category
+from segmill.engine.expressions.attributes import attributes
+from segmill.engine.expressions.english import say
+from segmill.engine.expressions.form import Clause
+from segmill.engine.expressions.nouns import kind
+from segmill.engine.expressions.scene import Scene, Vocabulary
+from segmill.engine.expressions.writer import ExpressionSettings, write_expressions
+from segmill.engine.sample import Rle, Sample, SceneObject
+from tests.support import block
+
+NAMES = ["cup", "dog", "hot_dog", "puppy", "animal", "bow_(weapon)", "bow_(ribbon)", "ball", "cat", "scissors"]
+VOCABULARY = Vocabulary([Category(i, name) for i, name in enumerate(NAMES)])
+ID = {name: i for i, name in enumerate(NAMES)}
+
+
+def sample_of(*objects):
+    """Objects as (category, x, y, other labels): 100-pixel squares on a 1000-pixel canvas."""
+    items = []
+    for number, (name, x, y, extra) in enumerate(objects, 1):
+        labels = {"phrase": name, "visible_fraction": 1.0, "iscrowd": 0, **extra}
+        fixed = {"segment": "", "bbox": (x, y, 100, 100), "area": 10_000, "origin": "pasted"}
+        items.append(SceneObject(number, ID[name], name, segmentation=Rle((1000, 1000), ""), **fixed, **labels))
+    return Sample(1000, 1000, True, items, [])
+
+
+def evaluate(clause, *objects, unlabelled=()):
+    return Scene(sample_of(*objects), VOCABULARY, set(unlabelled)).evaluate(clause)
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "many"),
+    [
+        ("bath_towel", "bath towel", "bath towels"),
+        ("ram_(animal)", "ram", "rams"),
+        ("Egg_tart", "egg tart", "egg tarts"),
+        ("tv", "TV", "TVs"),
+        ("person", "person", "people"),
+        ("wine glass", "wine glass", "wine glasses"),
+        ("bus", "bus", "buses"),
+        ("knife", "knife", "knives"),
+        ("giraffe", "giraffe", "giraffes"),
+        ("cherry", "cherry", "cherries"),
+        ("snowman", "snowman", "snowmen"),
+        ("ottoman", "ottoman", "ottomans"),
+        ("sheep", "sheep", "sheep"),
+        ("skis", "skis", "pairs of skis"),
+        ("broccoli", "broccoli", "pieces of broccoli"),
+        ("box_of_tissues", "box of tissues", "boxes of tissues"),
+        ("grapes", "grapes", "sets of grapes"),
+    ],
+)
+def test_nouns(name, one, many):
+    assert kind(Category(1, name)).nouns[0][:2] == (one, many)
+
+
+def test_agreement_and_units():
+    clause = Clause(ID["scissors"], not_colour="red")
+    assert say(clause, 1, True, VOCABULARY, lambda: 0.0) == "the scissors that are not red"
+    assert say(Clause(ID["scissors"], "red"), 2, True, VOCABULARY, lambda: 0.9) == "both pairs of red scissors"
+
+
+def test_listed_synonyms_are_used():
+    vocabulary = Vocabulary([Category(1, "sofa", ("sofa", "couch"))])
+    assert {say(Clause(1), 1, True, vocabulary, iter([0.1, x]).__next__) for x in (0, 0.9)} == {"the sofa", "the couch"}
+
+
+def test_an_unknown_colour_is_not_known_to_differ():
+    red, blue, unknown = (("cup", 300 * i, 0, {"colour": colour}) for i, colour in enumerate(("red", "blue", "")))
+    assert evaluate(Clause(0, "red"), red, blue) == [0]
+    assert evaluate(Clause(0, not_colour="red"), red, blue) == [1]
+    for clause in (Clause(0, "red"), Clause(0, not_colour="red"), Clause(0, "green")):
+        assert evaluate(clause, red, blue, unknown) is None
+    assert evaluate(Clause(0, "red"), red, ("cup", 500, 0, {"colour": "orange"})) is None
+
+
+@pytest.mark.parametrize(
+    ("noun", "other"), [("dog", "hot_dog"), ("dog", "puppy"), ("dog", "animal"), ("bow_(weapon)", "bow_(ribbon)")]
+)
+def test_a_noun_that_might_fit_another_category_is_in_doubt(noun, other):
+    assert evaluate(Clause(ID[noun]), (noun, 0, 0, {}), ("cup", 800, 0, {})) == [0]
+    assert evaluate(Clause(ID[noun]), (noun, 0, 0, {}), (other, 800, 0, {})) is None
+    assert evaluate(Clause(ID[noun]), (other, 800, 0, {})) is None
+    assert evaluate(Clause(ID[noun], region="left"), (noun, 0, 0, {}), (other, 800, 0, {})) == [0]
+
+
+def test_what_a_segment_shows_besides_itself_is_not_called_absent():
+    assert evaluate(Clause(ID["ball"]), ("cat", 0, 0, {})) == []
+    assert evaluate(Clause(ID["ball"]), ("cat", 0, 0, {"description": "A cat playing with two balls"})) is None
+    assert evaluate(Clause(ID["cup"]), ("cat", 0, 0, {}), unlabelled=[ID["cup"]]) is None
+
+
+def test_near_ties_crowds_and_slivers_are_left_out():
+    leftmost = Clause(0, rank="left")
+    assert evaluate(leftmost, ("cup", 100, 0, {}), ("cup", 300, 500, {})) == [0]
+    assert evaluate(leftmost, ("cup", 100, 0, {}), ("cup", 120, 500, {})) is None
+    for extra in ({"iscrowd": 1}, {"visible_fraction": 0.1}):
+        assert evaluate(Clause(0), ("cup", 0, 0, {}), ("cup", 500, 0, extra)) is None
+
+
+def test_two_objects_with_one_description_are_both_targets():
+    twins = [("cup", x, 450, {"phrase": "red cup with a lid", "colour": "red"}) for x in (450, 460)]
+    for index in range(30):
+        found = write_expressions(sample_of(*twins), set(), VOCABULARY, ExpressionSettings(), 0, index)
+        assert found and all(expression.targets in ([], [1, 2]) for expression in found)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("cup", ("left cup", "red", ("on the left", "Shiny")), ("red cup", "red", ("shiny",))),
+        ("cup", ("A tiny pink cup.", "", ()), ("pink cup", "", ())),
+        ("cup", ("white cup", "grey", ()), ("white cup", "", ())),
+        ("cup", ("", "", ("gray",)), ("grey cup", "grey", ("grey",))),
+        ("tank_top", ("ribbed tank_top", "", ()), ("ribbed tank top", "", ())),
+        ("person", ("", "black", ()), ("person", "", ())),
+        ("orange", ("", "orange", ()), ("orange", "orange", ())),
+    ],
+)
+def test_attributes_keep_only_what_stays_true(name, given, expected):
+    found = attributes(Category(1, name), given[0], given[1], "", given[2])
+    assert (found.phrase, found.colour, found.features) == expected
+
+
+def test_a_colour_is_measured_only_where_one_dominates():
+    red, blue = block(20, 20, (200, 20, 30)), block(20, 20, (30, 70, 200))
+    assert [dominant_colour(rgba) for rgba in (red, blue, block(9, 9, (250, 250, 245)))] == ["red", "blue", "white"]
+    assert dominant_colour(np.hstack([red, blue])) == ""
+    assert dominant_colour(np.hstack([red, red, red, blue])) == "red"
+    assert dominant_colour(block(20, 20, (20, 150, 150))) == ""
