@@ -6,7 +6,19 @@ import sys
 import typer
 
 from segmill.engine.errors import SegmillError
-from segmill.pipelines.cli import compose, describe, engines, export, generate, importing, preview, setup
+from segmill.pipelines.cli import (
+    compose,
+    describe,
+    engines,
+    evaluate,
+    export,
+    generate,
+    importing,
+    preview,
+    score,
+    setup,
+    synres,
+)
 
 app = typer.Typer(
     help="Paste object cut-outs into scenes, and write exactly labelled training images.",
@@ -15,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (setup, importing, compose, describe, generate, export, preview):
+for commands in (setup, importing, compose, describe, generate, score, synres, export, preview, evaluate):
     app.add_typer(commands.app)
 app.add_typer(engines.app, name="engines")
 

@@ -110,7 +110,7 @@ def test_another_recipe_bank_or_job_in_the_folder_is_refused(demo_bank, coco_ban
 @pytest.mark.parametrize("name", ["notes.txt", "shard-000000.tar", "manifest.json"])
 def test_a_folder_of_the_users_is_left_alone(demo_bank, tmp_path, name):
     (tmp_path / name).write_text("{}")
-    with pytest.raises(SegmillError, match="other files|not segmill's"):
+    with pytest.raises(SegmillError, match=r"other files|not segmill's"):
         compose(demo_bank, tmp_path, 5, **SMALL)
     assert contents(tmp_path) == {name: b"{}"}
 
@@ -141,8 +141,8 @@ def test_a_script_with_no_main_guard_uses_workers_and_never_imports_torch(demo_b
         "from segmill.pipelines import cli\n"
         "assert 'numpy' not in sys.modules\n"
         "from segmill.pipelines.compose import compose\n"
-        "for workers in (1, 2):\n"
-        "    print(compose(sys.argv[1], f'out{workers}', 4, size=64, shard_size=2, workers=workers, device='cpu').made)\n"
+        "for n in (1, 2):\n"
+        "    print(compose(sys.argv[1], f'out{n}', 4, size=64, shard_size=2, workers=n, device='cpu').made)\n"
         "assert 'torch' not in sys.modules\n"
     )
     assert subprocess.check_output([sys.executable, script, demo_bank], cwd=tmp_path, text=True) == "4\n4\n"

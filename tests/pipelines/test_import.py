@@ -114,7 +114,7 @@ def test_a_category_map_gives_ids(tmp_path, mapping):
     import_bank(tmp_path / "in", tmp_path / "bank", category_map=tmp_path / "map.json")
     assert [(c.id, c.name) for c in keys(tmp_path / "bank").values()] == [(88, "teddy bear")]
     save_image(tmp_path / "in" / "tedy_bear" / "a.png", block(20, 20))
-    with pytest.raises(SegmillError, match="'tedy_bear'. Did you mean 'teddy bear'"):
+    with pytest.raises(SegmillError, match=r"'tedy_bear'\. Did you mean 'teddy bear'"):
         import_bank(tmp_path / "in", tmp_path / "other", category_map=tmp_path / "map.json")
 
 
