@@ -5,16 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmill.engine.sample import SceneObject
+from segmill.exporters.masks import counts_of
 from segmill.kernels.arrays import Host
-from segmill.kernels.cpu.runs import parse_rle
 
 
 def boxed_mask(item: SceneObject) -> Host:
     """[h,w] uint8 of 0 and 1: the mask inside `item.bbox`. It is a view, stored column by column."""
-    (x, y, w, h), (height, width) = item.bbox, item.segmentation.size
-    ends = parse_rle(np.frombuffer(item.segmentation.counts.encode(), np.uint8)).cumsum()
-    if not len(ends) or ends[-1] != height * width:
-        raise ValueError(f"the mask of object {item.id} doesn't cover the image")
+    (x, y, w, h), height = item.bbox, item.segmentation.size[0]
+    ends = counts_of(item.segmentation).cumsum()
     counts = np.diff(ends.clip(x * height, (x + w) * height), prepend=x * height)
     columns = np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(w, height)
     return columns[:, y : y + h].T

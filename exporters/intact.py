@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
 import xxhash
 
 from segmill.engine.errors import SegmillError
@@ -35,5 +34,5 @@ def decoding(folder: Path, key: str) -> Iterator[None]:
     """Wraps the decoding of one sample's JPEG, JSON and masks."""
     try:
         yield
-    except (ValueError, KeyError, msgspec.DecodeError, SegmillError) as error:
+    except (ValueError, KeyError, SegmillError) as error:
         raise SegmillError(f"The dataset {folder} is damaged at sample {key}: {error}") from None
