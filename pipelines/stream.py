@@ -1,0 +1,83 @@
+"""Scenes composed as a trainer asks for them, with no shards and no JPEG. docs/training.md is the reference."""
+
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segmill.engine.compositor.backends import Backends, choose_backends
+from segmill.engine.errors import SegmillError
+from segmill.engine.models.extras import needs_extra
+from segmill.kernels.arrays import Array, Host
+from segmill.pipelines.job import open_job
+from segmill.pipelines.launch import share_out
+from segmill.pipelines.mill import Mill
+from segmill.pipelines.recipe import make_recipe
+from segmill.pipelines.workers import worker_count
+
+with needs_extra("train"):
+    import torch
+
+    from segmill.exporters.epochs import Epochs
+    from segmill.exporters.targets import Example, Examples, Form, Transforms
+
+
+class SceneStream(Epochs):
+    """Yields what `ShardDataset` does, on the device that pasted it.
+
+    Epoch e has the samples from e * count to (e + 1) * count of the dataset that `compose` makes of the same recipe.
+    `settings` are recipe settings by dotted name, which override the `recipe`.
+    """
+
+    def __init__(
+        self,
+        bank: str | Path | Sequence[str | Path],
+        count: int | None = None,
+        *,
+        recipe: str | Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+        batch_size: int | None = None,
+        masks: bool = True,
+        crowds: bool = False,
+        uint8: bool = False,
+        transforms: Transforms | None = None,
+        device: str | Backends = "auto",
+        workers: int = 1,
+        cache_mb: int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        given = {**(settings or {}), **({} if count is None else {"count": count})}
+        resolved = make_recipe(recipe, [bank] if isinstance(bank, str | Path) else bank, given)
+        if not resolved.count:
+            raise SegmillError("Say how many scenes an epoch has, with count.")
+        if cache_mb is not None and cache_mb < 0:
+            raise SegmillError(f"cache_mb must be 0 or more, not {cache_mb}.")
+        super().__init__(resolved.count, batch_size, rank, world_size)
+        self.backends = choose_backends(device, encoder="turbo") if isinstance(device, str) else device
+        self._job, self._workers, self._cache_mb = open_job(resolved), worker_count(workers), cache_mb
+        self.categories = self._job.planner.catalogue.categories
+        self._examples = Examples(self.categories, Form(masks, crowds, uint8, transforms))
+        self.classes = self._examples.classes
+
+    def _read(self, positions: range, epoch: int) -> Generator[Example, None, None]:
+        if self.backends.device == "cuda" and torch.utils.data.get_worker_info():
+            raise SegmillError('A stream on a GPU runs in the training process. Use num_workers=0, or device="cpu".')
+        _, machine = share_out(self._job, self.backends, self._workers, 1, self._cache_mb)
+        first, examples = epoch * self.count, self._examples
+        with Mill(self._job, machine) as mill:
+            for pasted, masks in mill.drawn([range(first + positions.start, first + positions.stop)]):
+                images, samples = torch.as_tensor(pasted.images), self._job.samples(masks, Counter(), mill.watch)
+                for b, (index, sample) in enumerate(zip(masks.plan.indices.tolist(), samples, strict=True)):
+                    owned = _owned(pasted.owners[b], masks.runs.areas[b]) if examples.form.masks else None
+                    yield examples.finish(images[b], examples.target(index, sample, images.device, owned))
+
+
+def _owned(owners: Array, areas: Host) -> torch.Tensor | None:
+    """[P,H,W] uint8: the masks of the slots that show. None for a NumPy map, where decoding the runs is less work."""
+    if isinstance(owners, np.ndarray):
+        return None
+    showing = torch.from_numpy(np.flatnonzero(areas) + 1).to(owners.device, owners.dtype, non_blocking=True)
+    return (owners == showing[:, None, None]).view(torch.uint8)
