@@ -1,0 +1,58 @@
+"""Finding the JSON in what a model says, and keeping it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Unusable(Exception):
+    """A reply that can't be used, and why. Asking again may give one that can."""
+
+
+def answer_in(text: str) -> str:
+    """A reply less its think block and code fence. Some chat templates open the block, so only its end is seen."""
+    text = re.split(r"</think(?:ing)?>", text)[-1]
+    if re.search(r"<think(?:ing)?>", text):
+        raise Unusable("it ended while the model was still thinking")
+    fenced = re.findall(r"```[a-zA-Z]*(.*?)```", text, re.DOTALL)
+    return (fenced[-1] if fenced else text).strip()
+
+
+def parse(text: str, shape: type[T]) -> T:
+    """The reply's JSON object or array as `shape`. Prose may stand round it, and numbers may be quoted."""
+    text = answer_in(text)
+    if not (start := re.search(r"[{\[]", text)):
+        raise Unusable("it holds no JSON")
+    end = text.rfind("}" if start[0] == "{" else "]")
+    try:
+        return msgspec.json.decode(text[start.start() : end + 1], type=shape, strict=False)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Unusable(f"it is not the JSON that was asked for: {error}") from None
+
+
+class Journal(Generic[T]):
+    """Replies by key, in a file of JSON lines. Each is on disk when `add` returns. A damaged line is skipped."""
+
+    def __init__(self, path: Path, shape: type[T]) -> None:
+        self.path, self.replies = path, dict[str, T]()
+        held = path.read_bytes() if path.is_file() else b""
+        self._torn = held[-1:] not in (b"", b"\n")
+        for line in held.splitlines():
+            try:
+                key, reply = msgspec.json.decode(line, type=tuple[str, msgspec.Raw])
+                self.replies[key] = msgspec.json.decode(reply, type=shape)
+            except (msgspec.DecodeError, UnicodeError):
+                continue
+
+    def add(self, key: str, reply: T) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        with self.path.open("ab") as file:
+            file.write(b"\n" * self._torn + msgspec.json.encode((key, reply)) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self.replies[key], self._torn = reply, False
