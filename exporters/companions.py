@@ -38,7 +38,7 @@ def commit_index(folder: Path, shard: Shard) -> None:
 
 
 def write_companions(folder: Path, manifest: Manifest) -> list[str]:
-    """Bring them up to date. Returns the names of those that were left as the user has them."""
+    """Bring them up to date. Returns which of the card and the wids index were left as the user has them."""
     for shard in manifest.shards:
         if not os.path.lexists(path := folder / dali_name(shard.name)):
             write_whole(path, dali_index([stored.sizes() for stored in read_shard(folder, shard)]))

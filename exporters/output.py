@@ -26,7 +26,7 @@ class Output:
         self.folder, self._draft = folder, draft
         self._finished = (folder / MANIFEST).is_file()
         self._listed: list[Shard] = []
-        self.kept: list[str] = []  # the user's files that `finish` found in place of the card or an index
+        self.kept: list[str] = []  # the user's files that `finish` found in place of the card or wids.json
         if found := next((folder / name for name in (MANIFEST, UNFINISHED) if (folder / name).is_file()), None):
             earlier = parse_manifest(found)
             _require_same(folder, earlier, draft)

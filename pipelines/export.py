@@ -14,7 +14,7 @@ from segmill.exporters.destination import SUMMARY, staged, write_pieces
 from segmill.exporters.formats import coco, grefcoco, lvis, odvg, panoptic, refcoco, yolo
 from segmill.exporters.formats.base import IDS_PER_IMAGE, IMAGES, Context, Format, Scene
 from segmill.exporters.formats.spool import SPOOL, Records, Spool, Tally
-from segmill.exporters.manifest import read_manifest
+from segmill.exporters.intact import whole_manifest
 from segmill.exporters.shards import Stored, read_shard
 from segmill.pipelines.by_shard import Task, by_shard, tasks_of
 from segmill.pipelines.progress import Progress
@@ -99,7 +99,7 @@ def export(
     for flag, value in (("--limit", limit), ("--part-size", part_size)):
         if value is not None and value < 1:
             raise SegmillError(f"{flag} must be 1 or more, not {value}.")
-    manifest = read_manifest(dataset)
+    manifest = whole_manifest(dataset)
     context = Context(
         sorted(manifest.categories, key=lambda category: category.id),
         masks or next(iter(chosen.masks), ""),
