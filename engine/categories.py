@@ -60,8 +60,11 @@ def as_categories(entries: list[dict[str, Any]], path: Path) -> list[Category]:
         categories = list(dict.fromkeys(msgspec.convert(present, list[Category], strict=False)))
     except msgspec.ValidationError as error:
         raise SegmillError(f"{path} has a bad category: {error}") from None
+    categories = [msgspec.structs.replace(entry, name=" ".join(entry.name.split())) for entry in categories]
     named: dict[int, Category] = {}
     for category in categories:
+        if not category.name:
+            raise SegmillError(f"{path} has no name for the category with id {category.id}.")
         if (other := named.setdefault(category.id, category)) != category:
             raise SegmillError(f"{path} gives the id {category.id} to both {other.name!r} and {category.name!r}.")
     return categories
@@ -75,6 +78,6 @@ def read_categories(path: Path) -> list[Category]:
     if "categories" in content and bytes(content["categories"]).startswith(b"["):
         return as_categories([e for e in msgspec.json.decode(content["categories"]) if isinstance(e, dict)], path)
     pairs = [(key, msgspec.json.decode(value)) for key, value in content.items()]
-    if all(key.isdecimal() and isinstance(value, str) for key, value in pairs):
-        return as_categories([{"id": key, "name": value} for key, value in pairs], path)
-    return as_categories([{"id": value, "name": key} for key, value in pairs], path)
+    by_id = all(key.isdecimal() and isinstance(value, str) for key, value in pairs)
+    entries = [dict(zip(("id", "name") if by_id else ("name", "id"), pair, strict=True)) for pair in pairs]
+    return sorted(as_categories(entries, path), key=lambda category: category.id)

@@ -1,6 +1,7 @@
 """Reading users' text and JSON files, and walking their folders."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,10 +28,13 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path, shape: Any, kind: str) -> Any:
     """The file as the type `shape`. Numbers may be quoted, or whole floats. `kind` is for the error message."""
+    text = read_text(path)
     try:
-        return msgspec.json.decode(read_text(path), type=shape, strict=False)
+        return msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise SegmillError(f"{path} is not {kind}: {error}") from None
+        at = re.search(r"\(byte (\d+)\)", str(error))
+        found = f", at {text.encode()[int(at[1]) :][:20].decode(errors='ignore')!r}" if at else ""
+        raise SegmillError(f"{path} is not {kind}: {error if text.strip() else 'it is empty'}{found}") from None
 
 
 def read_lines(path: Path) -> list[str]:

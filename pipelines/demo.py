@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from segmill.engine.bank.prepare import MIN_AREA
-from segmill.engine.folders import require_empty
+from segmill.engine.folders import require_empty, write_whole
 from segmill.engine.sources.drawn import drawn_source
-from segmill.exporters.contact_sheet import contact_sheet
+from segmill.exporters.contact_sheet import contact_sheet, marked_png
 from segmill.exporters.manifest import MANIFEST, UNFINISHED
 from segmill.exporters.shards import read_dataset
 from segmill.pipelines.compose import ComposeSummary, compose
@@ -32,5 +32,5 @@ def demo(
         if not (out / BANK).exists():
             shutil.move(bank, out / BANK)
     if not (out / PREVIEW).exists():
-        contact_sheet(list(islice(read_dataset(out), 6))).save(out / PREVIEW, compress_level=3)
+        write_whole(out / PREVIEW, marked_png(contact_sheet(list(islice(read_dataset(out), 6)))))
     return summary

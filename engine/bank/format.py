@@ -13,6 +13,7 @@ from segmill.engine.errors import SegmillError
 VERSION = 1
 HEADER, INDEX, RECORDS, SCORES = "bank.json", "index.bin", "records.bin", "scores"
 GRID = 16  # a coarse mask is GRID x GRID cells over the segment's box
+COARSE_AT = 12  # in a record: after the checksum, and MessagePack's heads of the array and of its first item
 
 # One row a segment. `category` is a position in the header's list. `family` is a hash that segments from one photo or
 # one prompt share, so that splits can keep them together. `look` is a hash of what tells it from its category's others.
@@ -65,6 +66,7 @@ class Level(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    coarse: bytes  # the share of each cell that the mask covers, 0 to 255
     key: str
     phrase: str
     description: str
@@ -74,7 +76,6 @@ class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
     provenance: dict[str, str]
     width: int
     height: int
-    coarse: bytes  # the share of each cell that the mask covers, 0 to 255
     levels: tuple[Level, ...]
     part: int = 0
     offset: int = 0

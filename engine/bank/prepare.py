@@ -66,7 +66,7 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     colour = dominant_colour(next(level for level in levels if max(level.shape) <= 96))
     text = cutout.phrase, cutout.description, cutout.features, colour, cutout.shows
     cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
-    segment = Segment(cutout.key, *text, cutout.provenance, mask.shape[1], mask.shape[0], cells, tuple(stored))
+    segment = Segment(cells, cutout.key, *text, cutout.provenance, mask.shape[1], mask.shape[0], tuple(stored))
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
     look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload)
     return Prepared(segment, bytes(payload), cutout.category, int(area), family, look)

@@ -70,6 +70,13 @@ class Bank:
             return segment
         raise self._damaged(bank.RECORDS, f"record {row} fails its checksum")
 
+    def coarse_masks(self, rows: Host) -> Host:
+        """[N, GRID * GRID] uint8. Planning needs nothing else of a record, which is checked when it is read whole."""
+        file, size = self._open(bank.RECORDS), bank.GRID**2
+        descriptor, read = file.descriptor, os.pread
+        cells = b"".join([read(descriptor, size, at) for at in (self._starts[rows] + bank.COARSE_AT).tolist()])
+        return np.frombuffer(cells, np.uint8).reshape(len(rows), size)
+
     def level(self, row: int, level: int) -> tuple[bytes, bytes]:
         """A level's colour as JPEG, and its alpha as one byte a pixel."""
         segment = self.segment(row)

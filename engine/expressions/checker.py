@@ -5,9 +5,8 @@ Every claim is true, false or in doubt for each object. As with rule-made expres
 
 import re
 from collections.abc import Mapping
-from math import hypot
 
-from segmill.engine.expressions.geometry import ORDERS, REGIONS, RELATIONS, SIZES, Shape, Verdict
+from segmill.engine.expressions.geometry import ORDERS, REGIONS, RELATIONS, SIZES, Verdict, near
 from segmill.engine.expressions.lexicon import NEAR_COLOURS, PATTERNS
 from segmill.engine.expressions.naming import Naming, roots
 from segmill.engine.expressions.reading import Reading, Unreadable, read
@@ -109,7 +108,7 @@ def _judge(reading: Reading, naming: Naming, by_record: bool) -> dict[int, Claim
         claims += [("wrong size", SIZES[size](shape)) for size in reading.sizes]
         claims += [("wrong position", REGIONS[region](shape)) for region in reading.regions]
         for name, j in anchors:
-            holds = i != j and (_near if name == "near" else RELATIONS[name])(shape, scene.shapes[j], scene.aspect)
+            holds = i != j and (near if name == "near" else RELATIONS[name])(shape, scene.shapes[j], scene.aspect)
             claims.append(("wrong size" if name in _BY_SIZE else "wrong relation", holds))
         judged[i] = claims
     if reading.rank:
@@ -150,11 +149,6 @@ def _detail(word: str, i: int, naming: Naming, by_record: bool) -> Verdict:
         return True
     other_pattern = word in PATTERNS and not PATTERNS.isdisjoint(item.features)
     return False if other_pattern or (by_record and item.description) else None
-
-
-def _near(s: Shape, a: Shape, aspect: float) -> Verdict:
-    gap = hypot(max(a.left - s.right, s.left - a.right, 0) * aspect, max(a.top - s.bottom, s.top - a.bottom, 0))
-    return True if gap < 0.06 else False if gap > 0.2 else None
 
 
 def _ranks(reading: Reading, i: int, field: Mapping[int, Verdict], origin: int, naming: Naming) -> Verdict:

@@ -88,6 +88,11 @@ def _distances(s: Shape, a: Shape, aspect: float) -> tuple[float, float]:
     return hypot((s.x - a.x) * aspect, s.y - a.y), gap
 
 
+def near(s: Shape, a: Shape, aspect: float) -> Verdict:
+    gap = _distances(s, a, aspect)[1]
+    return True if gap < 0.06 else False if gap > 0.2 else None
+
+
 def _nearer(s: Shape, other: Shape, a: Shape, aspect: float) -> bool:
     (centre, gap), (other_centre, other_gap) = _distances(s, a, aspect), _distances(other, a, aspect)
     return 1.2 * centre + 0.03 < other_centre and 1.2 * gap + 0.03 < other_gap

@@ -26,13 +26,14 @@ class Kind(NamedTuple):
 
 def plain(name: str) -> str:
     """`Bath_Towel` is "bath towel", and `ram_(animal)` is "ram". Capitals inside a word, as in `TV`, stay."""
-    words = re.sub(r"\(.*?\)", " ", name).split("/")[0].split(",")[0].replace("_", " ").split() or [name]
+    words = re.split(r"(?<=.)[(/,]", name)[0].replace("_", " ").split() or [name]
     return " ".join("TV" if word == "tv" else word.lower() if word[1:].islower() else word for word in words)
 
 
 def stem(word: str) -> str:
     """The same for a noun and its regular plural. It serves only to compare words."""
-    return re.sub(r"(?:ies|ves|es|s|fe|f|y|e)$", "", _SINGULARS.get(word, word)) or word
+    word = _SINGULARS.get(word, word)
+    return word[:3] + word[3:].rstrip("sefyvi")
 
 
 _SINGULARS = {many: one for one, many in IRREGULAR.items()}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from segmill.engine.bank.format import Segment
+from segmill.engine.bank.format import GRID, Segment
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
@@ -41,6 +41,13 @@ class Catalogue:
 
     def segment(self, number: int) -> Segment:
         return self.banks[number >> 32].segment(number & 0xFFFFFFFF)
+
+    def coarse_masks(self, numbers: Host, used: Host) -> Host:
+        masks = np.zeros((*numbers.shape, GRID * GRID), np.uint8)
+        for b, bank in enumerate(self.banks):
+            own = used & (numbers >> 32 == b)
+            masks[own] = bank.coarse_masks(numbers[own] & 0xFFFFFFFF)
+        return masks
 
     def level(self, number: int, level: int) -> tuple[bytes, bytes]:
         return self.banks[number >> 32].level(number & 0xFFFFFFFF, level)

@@ -88,7 +88,7 @@ def place(
     may_drop: bool,
     layers: Host,
 ) -> Host:
-    """Centre the [B,K] `poses` whose x is NaN, and fill `layers` and `levels` (at first, the levels there are).
+    """Centre the [B,K] `poses` whose x is NaN, and fill `layers` and `levels`.
 
     Returns [B,K] bool: which objects were placed. A scene is given up at its first failure, unless `may_drop`.
     """
@@ -129,7 +129,7 @@ def place(
                     if placed[b, j] and _meet(pose, poses[b, j], 0.0):
                         visible[j] -= _hidden_by(pose, coarse[b, k], clouds[j], sizes[j], True)
                 visible[k] = _on_canvas(pose, clouds[k], sizes[k], width, height, True)
-                levels[b, k] = fill_layer(layers[b, k], pose, levels[b, k])
+                levels[b, k] = fill_layer(layers[b, k], pose)
             elif not may_drop:
                 placed[b] = False
                 break

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from segmill.engine.backgrounds.base import Backgrounds
-from segmill.engine.bank.format import GRID
 from segmill.engine.errors import SegmillError
 from segmill.engine.layout.boxes import Boxes
 from segmill.engine.layout.catalogue import Catalogue
@@ -79,11 +78,7 @@ class Planner:
         layout, canvas = self.layout, (self.width, self.height)
         counts, segments, poses, areas = self._choose(indices, attempts)
         used = np.arange(poses.shape[1]) < counts[:, None]
-        records = [self.catalogue.segment(number) for number in segments[used].tolist()]
-        coarse, levels = np.zeros((*used.shape, GRID * GRID), np.uint8), np.zeros_like(segments)
-        coarse[used] = np.frombuffer(b"".join([record.coarse for record in records]), np.uint8).reshape(-1, GRID * GRID)
-        levels[used] = [len(record.levels) for record in records]
-
+        coarse, levels = self.catalogue.coarse_masks(segments, used), np.zeros_like(segments)
         layers, may_drop = np.zeros(used.shape, LAYER), layout.kind != "sos"
         promise = float(layout.min_visible), float(layout.mean_visible)
         placed = place(self.seed, indices, attempts, counts, poses, coarse, levels, promise, *canvas, may_drop, layers)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from segmill.engine.bank.levels import SMALLEST
 from segmill.kernels.cpu.jit import compiled
 from segmill.kernels.records import ONE
 
@@ -23,10 +24,10 @@ def reach(pose: Any) -> tuple[float, float]:
 
 
 @compiled
-def fill_layer(layer: Any, pose: Any, levels: int) -> int:
+def fill_layer(layer: Any, pose: Any) -> int:
     """Set all of a LAYER but its address, and return the level that it reads."""
     level = 0
-    while level + 1 < levels and pose.scale * (2 << level) <= STRETCH:
+    while max(pose.width, pose.height) > SMALLEST << level and pose.scale * (2 << level) <= STRETCH:
         level += 1
     shrink = 1 << level
     step = 1 / (pose.scale * shrink)  # level pixels for each canvas pixel

@@ -19,7 +19,8 @@ def plain_text(text: str) -> str:
 
 
 def say(text: str, file: TextIO | None = None) -> None:
-    print(plain_text(text), file=file, flush=True)
+    encoding = (file or sys.stdout).encoding or "utf-8"
+    print(plain_text(text).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
 
 
 class _Terminal(Progress):

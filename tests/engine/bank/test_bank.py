@@ -31,6 +31,7 @@ def test_alpha_is_lossless_and_levels_halve(tmp_path, monkeypatch):
     for row in range(5):
         np.testing.assert_array_equal(bank.rgba(row)[..., 3], noisy(row)[3:-3, 3:-3, 3])
         assert np.abs(bank.rgba(row)[..., :3] - np.array([200, 30, 30])).max() < 4
+    assert bank.coarse_masks(np.array([4, 1])).tobytes() == bank.segment(4).coarse + bank.segment(1).coarse
     assert [bank.rgba(0, level).shape[:2] for level in range(4)] == [(21, 37), (11, 19), (6, 10), (3, 5)]
     assert 4.0 * bank.rgba(0, 1)[..., 3].sum() == pytest.approx(float(bank.rgba(0)[..., 3].sum()), rel=0.01)
 

@@ -39,7 +39,7 @@ def stage(folder, device, cutouts, *, backdrop=255, size=100):
         (scale, degrees, mirror), segment = [*rest, *(1, 0, 1)[len(rest) :]], planner.catalogue.segment(k)
         turn, centre = np.radians(degrees), (left + scale * segment.width / 2, top + scale * segment.height / 2)
         pose = np.array([(segment.width, segment.height, mirror, scale, np.cos(turn), np.sin(turn), *centre)], POSE)
-        levels[0, k] = fill_layer(layers[0, k], pose[0], len(segment.levels))
+        levels[0, k] = fill_layer(layers[0, k], pose[0])
     crops = np.array([(0 if backdrop is not None else -1, size, size, 0, 0)], CROP)
     zero = np.zeros(1, int)
     plan = Plan(zero, zero, zero + count, crops, np.arange(count)[None], levels, 0.0 * levels, layers)
