@@ -4,11 +4,23 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler, FluxTransformer2DModel, UNet2DConditionModel
 from safetensors.torch import save_file
 from tokenizers.pre_tokenizers import ByteLevel
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+from transformers import (
+    CLIPConfig,
+    CLIPModel,
+    CLIPTextConfig,
+    CLIPTextModel,
+    CLIPTokenizer,
+    T5Config,
+    T5EncoderModel,
+    T5Tokenizer,
+)
 
+from segmill.engine.models.dis.isnet import IsNet
+from segmill.engine.models.dis.settings import DisSettings
+from segmill.engine.models.flux.settings import FluxSettings
 from segmill.engine.relight.ic_light.settings import IcLightSettings
 from segmill.engine.relight.ic_light.weights import OFFSETS_FILE
 
@@ -22,6 +34,18 @@ TINY_UNET = {
     "norm_num_groups": 4,
 }
 TINY_VAE = {"block_out_channels": (8, 8, 8, 8), "layers_per_block": 1, "norm_num_groups": 2}
+TINY_FLUX = {
+    "clip": TINY_TEXT,
+    "t5": {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2},
+    "transformer": {
+        "num_layers": 1,
+        "num_single_layers": 1,
+        "attention_head_dim": 16,
+        "num_attention_heads": 2,
+        "axes_dims_rope": (4, 6, 6),
+    },
+    "vae": TINY_VAE,
+}
 
 
 def save_tiny_ic_light(folder: Path) -> IcLightSettings:
@@ -34,10 +58,9 @@ def save_random_ic_light(folder: Path, text: dict[str, Any], unet: dict[str, Any
     """The base model and the offsets, in one folder."""
     tokenizer = _tokenizer()
     tokenizer.save_pretrained(folder / "tokenizer")
-    special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        config = CLIPTextConfig(vocab_size=len(tokenizer), **special, **text)
+        config = CLIPTextConfig(**_vocabulary(tokenizer), **text)
         CLIPTextModel(config).save_pretrained(folder / "text_encoder")
         AutoencoderKL(
             down_block_types=("DownEncoderBlock2D",) * 4, up_block_types=("UpDecoderBlock2D",) * 4, **vae
@@ -66,3 +89,65 @@ def random_scenes(count: int, width: int, height: int) -> tuple[torch.Tensor, to
     alpha = torch.zeros(count, height, width, dtype=torch.uint8)
     alpha[:, height // 4 : height * 3 // 4, width // 8 : width // 2] = 255
     return torch.where(alpha[..., None] > 0, colour, 127).byte(), alpha
+
+
+def save_random_flux(folder: Path, guided: bool = False, sizes: dict[str, dict[str, Any]] = TINY_FLUX) -> FluxSettings:
+    """schnell, or with `guided` dev, in bf16 and with that model's schedule. The settings draw 64 px pictures."""
+    clip, t5 = _tokenizer(), _t5_tokenizer()
+    clip.save_pretrained(folder / "tokenizer")
+    t5.save_pretrained(folder / "tokenizer_2")
+    schedule = FlowMatchEulerDiscreteScheduler(shift=3.0 if guided else 1.0, use_dynamic_shifting=guided)
+    schedule.save_pretrained(folder / "scheduler")
+    widths = {"joint_attention_dim": sizes["t5"]["d_model"], "pooled_projection_dim": sizes["clip"]["hidden_size"]}
+    blocks = {"down_block_types": ("DownEncoderBlock2D",) * 4, "up_block_types": ("UpDecoderBlock2D",) * 4}
+    latents = {"scaling_factor": 0.3611, "shift_factor": 0.1159, "use_quant_conv": False, "use_post_quant_conv": False}
+    makers = {
+        "text_encoder": lambda: CLIPTextModel(CLIPTextConfig(**_vocabulary(clip), **sizes["clip"])),
+        "text_encoder_2": lambda: T5EncoderModel(
+            T5Config(vocab_size=len(t5), feed_forward_proj="gated-gelu", **sizes["t5"])
+        ),
+        "transformer": lambda: FluxTransformer2DModel(guidance_embeds=guided, **widths, **sizes["transformer"]),
+        "vae": lambda: AutoencoderKL(latent_channels=16, **blocks, **latents, **sizes["vae"]),
+    }
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        for name, make in makers.items():
+            torch.nn.Module.to(make(), torch.bfloat16).save_pretrained(folder / name)
+    return FluxSettings(model=str(folder), size=64)
+
+
+def _t5_tokenizer() -> T5Tokenizer:
+    """One token a character."""
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *map(chr, range(33, 127))]
+    return T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0)
+
+
+def save_random_isnet(path: Path, width: int = 8) -> DisSettings:
+    """A bare state dict. Its normalisation is fitted to noise, without which every map would be flat."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(0)
+        network = IsNet(width)
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.momentum = 1.0
+        network(torch.rand(8, 3, 128, 128) - 0.5)
+        network.side1.weight *= 4
+        network.side1.weight -= network.side1.weight.mean((2, 3), keepdim=True)
+    torch.save(network.state_dict(), path)
+    return DisSettings(checkpoint=str(path), size=64)
+
+
+def save_tiny_clip(folder: Path) -> str:
+    tokenizer = _tokenizer()
+    tokenizer.save_pretrained(folder)
+    vision = {**TINY_TEXT, "image_size": 32, "patch_size": 16}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        config = CLIPConfig(text_config=TINY_TEXT | _vocabulary(tokenizer), vision_config=vision, projection_dim=8)
+        CLIPModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+def _vocabulary(tokenizer: CLIPTokenizer) -> dict[str, int]:
+    special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
+    return {"vocab_size": len(tokenizer), **special}

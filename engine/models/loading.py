@@ -1,6 +1,6 @@
 """Loads weights from the Hugging Face hub or a folder, and identifies them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from huggingface_hub.errors import GatedRepoError
 from safetensors import SafetensorError
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable
 
 
 @contextmanager
@@ -33,13 +34,34 @@ def loading(what: str, source: str) -> Iterator[None]:
 
 
 def load_part(model_class: Any, source: str, part: str, **options: Any) -> Any:
-    """One subfolder of a diffusers pipeline, as a frozen diffusers or transformers model."""
-    with loading(part, source):
+    """One subfolder of a diffusers pipeline, or with "" a model's own folder, as a frozen model."""
+    what = part or "model"
+    with loading(what, source):
         model, report = model_class.from_pretrained(source, subfolder=part, output_loading_info=True, **options)
     # Both libraries only warn about these, and leave them random or empty.
     if missing := sorted(report["missing_keys"]):
-        raise SegmillError(f"The {part} in {source} lacks {len(missing)} tensors, such as {missing[0]}. Get it again.")
+        raise SegmillError(f"The {what} in {source} lacks {len(missing)} tensors, such as {missing[0]}. Get it again.")
     return model.eval().requires_grad_(False)
+
+
+def load_tokenizer(tokenizer_class: Any, source: str, part: str, vocabulary: int) -> Any:
+    """`vocabulary` is the size of its text encoder's, which may be rounded up."""
+    with loading(part or "tokenizer", source):
+        tokenizer = tokenizer_class.from_pretrained(source, subfolder=part)
+    # Without its files, a tokenizer loads with an all but empty vocabulary.
+    if not 0.9 * vocabulary <= len(tokenizer) <= vocabulary:
+        raise SegmillError(f"The {part or 'tokenizer'} in {source} is missing, or is another model's. Get it again.")
+    return tokenizer
+
+
+def token_ids(tokenizer: Any, texts: Sequence[str], length: int) -> torch.Tensor:
+    """[len(texts), length], padded or cut."""
+    return torch.tensor(tokenizer(list(texts), padding="max_length", max_length=length, truncation=True)["input_ids"])
+
+
+def public_name(source: str) -> str:
+    """A model's name on the hub, or the last part of its path: the rest is nobody else's business."""
+    return printable(Path(source).resolve().name) if Path(source).exists() else source
 
 
 def find_file(source: str, name: str) -> Path:

@@ -1,0 +1,1 @@
+"""Dichotomous image segmentation with IS-Net. Start at `model`."""

@@ -1,0 +1,1 @@
+"""FLUX.1, schnell or dev. Start at `model`."""

@@ -1,0 +1,33 @@
+"""FLUX's settings. Reading them needs no torch."""
+
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from segmill.engine.settings import Settings
+
+MODELS = {"schnell": "black-forest-labs/FLUX.1-schnell", "dev": "black-forest-labs/FLUX.1-dev"}
+STRIDE = 8  # pixels to a latent; the transformer's tokens are 2×2 latents
+
+
+class Effort(NamedTuple):
+    steps: int
+    guidance: float
+    tokens: int
+
+
+SCHNELL, DEV = Effort(4, 0.0, 256), Effort(28, 3.5, 512)
+
+
+class FluxSettings(Settings, frozen=True):
+    """What is left unset is dev's value if the transformer takes guidance, and otherwise schnell's."""
+
+    model: str = "schnell"  # "dev", a name on the hub, or a folder
+    size: Annotated[int, Meta(ge=64, le=2048, multiple_of=2 * STRIDE)] = 1024
+    steps: Annotated[int, Meta(ge=1, le=100)] | None = None
+    guidance: Annotated[float, Meta(ge=0, le=32)] | None = None
+    tokens: Annotated[int, Meta(ge=16, le=512)] | None = None  # of T5
+
+    def effort(self, guided: bool) -> Effort:
+        chosen = {name: value for name in Effort._fields if (value := getattr(self, name)) is not None}
+        return (DEV if guided else SCHNELL)._replace(**chosen)
