@@ -1,16 +1,21 @@
 """Builds, lists and checks TensorRT engines ahead of a run."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.generation.settings import GenerateSettings
 from segmill.engine.models.extras import needs_extra
 from segmill.engine.models.runtime.catalog import EngineRecord, cached_engines, read_record
-from segmill.engine.relight.ic_light.settings import IcLightSettings
+from segmill.pipelines.recipe import Recipe, make_recipe
 
 if TYPE_CHECKING:
     from segmill.engine.models.runtime.network import Network, Runner
     from segmill.engine.models.runtime.target import Target
+
+Job = Recipe | GenerateSettings
+MOST_BANKS = 16
 
 
 def list_engines() -> list[EngineRecord]:
@@ -18,19 +23,20 @@ def list_engines() -> list[EngineRecord]:
     return cached_engines()
 
 
-def build_engines(
-    settings: IcLightSettings, width: int, height: int, batch: int, device: str = "cuda"
-) -> list[EngineRecord]:
-    """Builds whichever engines a run with these settings needs and the cache lacks."""
+def relight_recipe(source: str | Path | None = None, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """The recipe as `compose --relight ic-light` reads it. No engine depends on a bank, so theirs are placeholders."""
+    return make_recipe(source, ["unread"] * MOST_BANKS, {**(settings or {}), "relight.method": "ic-light"})
+
+
+def build_engines(job: Job, device: str = "cuda") -> list[EngineRecord]:
+    """Builds whichever engines a run of `compose` or `generate` needs and the cache lacks."""
     target = _target(device)
     from segmill.engine.models.runtime.engines import ensure_engine
 
-    return _visit(lambda network: ensure_engine(network, target), settings, width, height, batch, target)
+    return _visit(lambda network: ensure_engine(network, target), job, target)
 
 
-def check_engines(
-    settings: IcLightSettings, width: int, height: int, batch: int, device: str = "cuda"
-) -> list[EngineRecord]:
+def check_engines(job: Job, device: str = "cuda") -> list[EngineRecord]:
     """Compares such a run's engines with PyTorch again. Raises at the first that is missing or disagrees."""
     target = _target(device)
     from segmill.engine.models.runtime.engines import check_engine, engine_key
@@ -41,7 +47,7 @@ def check_engines(
             raise SegmillError(f"There is no {network.name} engine for these settings. Run: segmill engines build")
         return EngineRecord(key=record.key, size=record.size, error=check_engine(network, target))
 
-    return _visit(check, settings, width, height, batch, target)
+    return _visit(check, job, target)
 
 
 def _target(device: str) -> "Target":
@@ -52,15 +58,10 @@ def _target(device: str) -> "Target":
     return find_target(torch.device(device))
 
 
-def _visit(
-    action: Callable[["Network"], EngineRecord],
-    settings: IcLightSettings,
-    width: int,
-    height: int,
-    batch: int,
-    target: "Target",
-) -> list[EngineRecord]:
-    """Sets IC-Light up as a run would, so that the networks seen here are exactly a run's."""
+def _visit(action: Callable[["Network"], EngineRecord], job: Job, target: "Target") -> list[EngineRecord]:
+    """Sets the models up as a run would, so that the networks seen here are exactly a run's."""
+    from segmill.engine.generation.studio import Studio
+    from segmill.engine.models.runtime.backend import Backend
     from segmill.engine.models.runtime.runners import make_runner
     from segmill.engine.relight.ic_light.model import IcLight
 
@@ -70,5 +71,8 @@ def _visit(
         records.append(action(network))
         return make_runner(network, "eager", target.device)
 
-    IcLight(settings, width, height, batch, target.device, prepare)
+    if isinstance(job, Recipe):
+        IcLight(job.relight.ic_light, *job.size, job.relight.batch, target.device, prepare)
+    else:
+        Studio(job, Backend(target.device, "tensorrt", job.precision, prepare))
     return records

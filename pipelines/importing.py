@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -14,19 +15,23 @@ import xxhash
 from segmill.engine.bank import format as layout
 from segmill.engine.bank.prepare import MIN_AREA, Prepared, prepare
 from segmill.engine.bank.writer import BankWriter, writing
+from segmill.engine.compositor.backends import choose_backends
 from segmill.engine.errors import SegmillError
 from segmill.engine.files import printable
 from segmill.engine.images import UnusableError
+from segmill.engine.models.dis.settings import DisSettings
+from segmill.engine.models.extras import needs_extra
 from segmill.engine.sources.annotated import annotated_source
-from segmill.engine.sources.folder import folder_source
+from segmill.engine.sources.folder import Matting, folder_source
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.pipelines.progress import Progress
+from segmill.pipelines.skipped import SKIPPED_LIST, skip_list
 from segmill.pipelines.workers import Inline, ahead, batched, processes, worker_count
 
 ITEMS_A_TASK = 4
 ITEMS_A_WORKER = 24  # fewer don't pay for starting it
 COMMIT_SECONDS = 120
-SKIPPED_LIST = "skipped.tsv"
+MATTING_THREADS = 4  # they share one model, and each holds a photo and its activations
 
 
 @dataclass(frozen=True)
@@ -45,34 +50,68 @@ def import_bank(
     masks: str | Path | None = None,
     metadata: str | Path | None = None,
     category_map: str | Path | None = None,
+    dis: str | Path | DisSettings | None = None,
+    device: str = "auto",
     min_area: int = MIN_AREA,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> ImportSummary:
-    """Import a folder of cut-outs or an annotation file. An import that was stopped goes on from its last commit."""
+    """Import a folder of cut-outs or an annotation file. An import that was stopped goes on from its last commit.
+
+    With `dis`, IS-Net's checkpoint, photos that have no transparency are cut out on `device`.
+    """
     source, bank = Path(source), Path(bank)
     if source.is_dir() and bank.resolve().is_relative_to(source.resolve()):
         raise SegmillError(f"The bank {bank} would lie inside the source folder. Put it elsewhere.")
-    opened = _open(source, *(Path(path) if path else None for path in (images, masks, metadata, category_map)))
-    return fill_bank(opened, printable(source.resolve().name), bank, min_area, worker_count(workers), progress)
+    if dis and source.is_file():
+        raise SegmillError(f"--dis goes with a folder of photos, but {source} is a file.")
+    matting = _matting(dis, device) if dis else None
+    opened = _open(source, matting, *(Path(path) if path else None for path in (images, masks, metadata, category_map)))
+    name = printable(source.resolve().name)
+    return fill_bank(opened, name, bank, min_area, worker_count(workers), progress, threads=bool(dis))
 
 
-def _open(source: Path, images: Path | None, masks: Path | None, metadata: Path | None, ids: Path | None) -> Source:
+def _matting(dis: str | Path | DisSettings, device: str) -> Matting:
+    settings = dis if isinstance(dis, DisSettings) else DisSettings(checkpoint=str(dis))
+    settings.file()
+    with needs_extra("models"):
+        from segmill.engine.models.dis.model import Dis
+        from segmill.engine.models.runtime.backend import choose_backend
+    # Eager is the one runtime that several threads can call at once.
+    return Dis(settings, 1, choose_backend(choose_backends(device).device or "cpu", "eager"))
+
+
+def _open(
+    source: Path,
+    matting: Matting | None,
+    images: Path | None,
+    masks: Path | None,
+    metadata: Path | None,
+    ids: Path | None,
+) -> Source:
     if not source.exists():
         raise SegmillError(f"There is no file or folder {source}.")
     if source.is_dir() and (images or masks):
         raise SegmillError(f"--images and --masks go with an annotation file, but {source} is a folder.")
     if not source.is_dir() and (metadata or ids):
         raise SegmillError(f"--metadata and --category-map go with a folder, but {source} is a file.")
-    return folder_source(source, metadata, ids) if source.is_dir() else annotated_source(source, images, masks)
+    return folder_source(source, metadata, ids, matting) if source.is_dir() else annotated_source(source, images, masks)
 
 
 def fill_bank(
-    source: Source, name: str, bank: Path, min_area: int, workers: int, progress: Progress | None = None
+    source: Source,
+    name: str,
+    bank: Path,
+    min_area: int,
+    workers: int,
+    progress: Progress | None = None,
+    *,
+    threads: bool = False,
 ) -> ImportSummary:
+    """`threads` is for items that hold a model, and so can't be sent to other processes."""
     began, progress, existed = time.perf_counter(), progress or Progress(), bank.exists()
     with writing(bank, source.categories, given_ids=source.given_ids, source=name) as writer:
-        skipped = _fill(writer, source, min_area, workers, progress)
+        skipped = _fill(writer, source, min_area, workers, threads, progress)
         counts = writer.header.counts
         if not any(counts):
             ours = (layout.HEADER, layout.INDEX, layout.RECORDS, layout.order_name(0), SKIPPED_LIST)
@@ -85,12 +124,18 @@ def fill_bank(
     return ImportSummary(sum(counts), sum(map(bool, counts)), dict(skipped.most_common()), time.perf_counter() - began)
 
 
-def _fill(writer: BankWriter, source: Source, min_area: int, workers: int, progress: Progress) -> Counter[str]:
+def _fill(
+    writer: BankWriter, source: Source, min_area: int, workers: int, threads: bool, progress: Progress
+) -> Counter[str]:
     state, items = writer.header.progress, source.items()
     done, skipped = state.get("done", 0), Counter[str](state.get("skipped", {}))
     seen = xxhash.xxh3_128(f"{min_area}".encode())
     for item in islice(items, done):
         seen.update(item.identity().encode())
+    if "drawn" in state:
+        raise SegmillError(
+            f"{writer.folder} holds generated segments. Import to a new folder; `compose` takes several."
+        )
     if writer.header.categories != source.categories or state.get("seen", seen.hexdigest()) != seen.hexdigest():
         raise SegmillError(
             f"{writer.folder} is a bank of other segments, or of {writer.header.source} as it was before a change. "
@@ -98,12 +143,9 @@ def _fill(writer: BankWriter, source: Source, min_area: int, workers: int, progr
         )
     progress.start(source.total, done, "files")
 
-    workers = min(workers, (source.total - done) // ITEMS_A_WORKER)
-    with (
-        processes(workers) if workers > 1 else nullcontext(Inline()) as pool,
-        (writer.folder / SKIPPED_LIST).open("ab", buffering=0) as log,
-    ):
-        logged, due = log.truncate(state.get("logged", 0)), time.monotonic() + COMMIT_SECONDS
+    workers = min(workers, MATTING_THREADS if threads else (source.total - done) // ITEMS_A_WORKER)
+    with _pool(workers, threads) as pool, skip_list(writer) as log:
+        due = time.monotonic() + COMMIT_SECONDS
         tasks = ahead(pool, partial(_read, min_area), batched(items, ITEMS_A_TASK), 4 * workers if workers > 1 else 0)
         for identities, results in tasks:
             for result in results:
@@ -111,18 +153,24 @@ def _fill(writer: BankWriter, source: Source, min_area: int, workers: int, progr
                     writer.add(result)
                     continue
                 skipped[result.reason] += 1
-                logged += log.write(f"{' '.join(result.name.split())}\t{result.reason}\n".encode())
+                log.add(result)
                 if skipped[result.reason] <= 3:
                     progress.note(f"Skipped {result.name}: {result.reason}.")
             seen.update("".join(identities).encode())
             done += len(identities)
             progress.advance(len(identities))
-            state = {"done": done, "seen": seen.hexdigest(), "skipped": skipped, "logged": logged}
+            state = {"done": done, "seen": seen.hexdigest(), "skipped": skipped, "logged": log.size}
             if time.monotonic() > due:
                 writer.commit(state)
                 due = time.monotonic() + COMMIT_SECONDS
         writer.commit(state, complete=True)
     return skipped
+
+
+def _pool(workers: int, threads: bool) -> AbstractContextManager[Executor]:
+    if workers <= 1:
+        return nullcontext(Inline())
+    return ThreadPoolExecutor(workers) if threads else processes(workers)
 
 
 def _read(min_area: int, items: list[Item]) -> tuple[list[str], list[Prepared | Skipped]]:

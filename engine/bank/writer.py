@@ -1,7 +1,7 @@
 """Appending to a bank. Whatever stops a writer, the bank opens as it was at the last commit."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +12,8 @@ import xxhash
 
 from segmill.engine.bank import format as bank
 from segmill.engine.bank.prepare import Prepared
-from segmill.engine.categories import Category
+from segmill.engine.categories import Category, Names, spelling
+from segmill.engine.errors import SegmillError
 from segmill.engine.folders import locked, require_empty, write_whole
 from segmill.kernels.arrays import Host
 
@@ -22,14 +23,27 @@ PART_BYTES = 4 << 30
 class BankWriter:
     def __init__(self, folder: Path, header: bank.Header, files: ExitStack) -> None:
         self.folder, self.header, self._files = folder, header, files
-        self._index = self._append(bank.INDEX, sum(header.counts) * bank.ROW.itemsize)
-        self._records = self._append(bank.RECORDS, header.records)
+        self._appended: list[BinaryIO] = []
+        self._index = self.append(bank.INDEX, sum(header.counts) * bank.ROW.itemsize)
+        self._records = self.append(bank.RECORDS, header.records)
         self._part: BinaryIO | None = None
 
-    def _append(self, name: str, committed: int) -> BinaryIO:
+    def append(self, name: str, committed: int) -> BinaryIO:
+        """A file of the bank, cut back to `committed` bytes. Every commit puts it on disk first."""
         file = self._files.enter_context((self.folder / name).open("ab"))
         file.truncate(committed)
+        self._appended.append(file)
         return file
+
+    def add_categories(self, categories: Sequence[Category], *, given_ids: bool) -> list[int]:
+        """Where each is in the bank's list. New ones go at its end, so no segment's category changes."""
+        header = self.header
+        new, positions = place_categories(header.categories, categories, given_ids=given_ids)
+        if new or given_ids > header.given_ids:
+            header.categories, header.counts = header.categories + new, header.counts + [0] * len(new)
+            header.given_ids |= given_ids
+            header.fingerprint = xxhash.xxh3_128_hexdigest(header.fingerprint.encode() + msgspec.json.encode(new))
+        return positions
 
     def add(self, item: Prepared) -> None:
         header, parts = self.header, self.header.parts
@@ -38,7 +52,7 @@ class BankWriter:
             parts.append(0)
             if self._part:
                 self._part = self._part.close()
-        self._part = self._part or self._append(bank.part_name(len(parts) - 1), parts[-1])
+        self._part = self._part or self.append(bank.part_name(len(parts) - 1), parts[-1])
         segment = msgspec.structs.replace(item.segment, part=len(parts) - 1, offset=parts[-1])
         record = bank.pack(segment)
         row = header.records, len(record), item.category, item.area, item.family, segment.width, segment.height
@@ -51,7 +65,7 @@ class BankWriter:
         header.fingerprint = xxhash.xxh3_128_hexdigest(header.fingerprint.encode() + packed + record[:8])
 
     def _sync(self) -> None:
-        for file in filter(None, (self._index, self._records, self._part)):
+        for file in (file for file in self._appended if not file.closed):
             file.flush()
             os.fsync(file.fileno())
 
@@ -63,6 +77,31 @@ class BankWriter:
         write_whole(self.folder / bank.HEADER, msgspec.json.encode(self.header))
         for stale in set(self.folder.glob("order-*.bin")) - {order}:
             stale.unlink()
+
+
+def place_categories(
+    held: Sequence[Category], wanted: Sequence[Category], *, given_ids: bool
+) -> tuple[list[Category], list[int]]:
+    """Those of `wanted` that a bank lacks, and where each of `wanted` is once they follow the ones `held`."""
+    names, places = Names(held), {category.id: position for position, category in enumerate(held)}
+    free, new, positions = max(places, default=0) + 1, list[Category](), []
+    spelt = {spelling(category.name): category for category in held}
+    for category in wanted:
+        if given_ids:
+            known = held[places[category.id]] if category.id in places else spelt.get(spelling(category.name))
+            if known and (known.id, spelling(known.name)) != (category.id, spelling(category.name)):
+                raise SegmillError(
+                    f"The list has {category.name!r} with the id {category.id}, but the bank has {known.name!r} with "
+                    f"the id {known.id}. Use a new bank; `compose` can take several."
+                )
+        elif spelling(category.name) in spelt:
+            known = names.require(category.name, "The bank")
+        elif not (known := names.find(category.name)):
+            category, free = msgspec.structs.replace(category, id=free), free + 1
+        positions.append(places[known.id] if known else len(held) + len(new))
+        if not known:
+            new.append(category)
+    return new, positions
 
 
 def sorted_members(index: Host) -> Host:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 
@@ -10,15 +11,29 @@ from segmill.engine.bank.prepare import Cutout
 from segmill.engine.categories import Category, Names, read_categories, spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.files import printable, read_json, walk
+from segmill.engine.generation.rejection import RejectionSettings, cut_out
 from segmill.engine.images import SUFFIXES, UnusableError, read_rgba
 from segmill.engine.sources.source import Item, Skipped, Source
+from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
+
+# A product photo is often trimmed to its object, which then touches the frame and nearly fills it.
+PHOTOS = RejectionSettings(min_area=0.001, max_area=0.98, max_contact=1.0)
 
 
 class Metadata(msgspec.Struct, frozen=True):
     description: str | None = None
     short_phrase: str | None = None
     features: tuple[str, ...] | str | None = None
+
+
+class Matting(Protocol):
+    """Finds the object in a photo that has no transparency."""
+
+    name: str
+    fingerprint: str
+
+    def matte(self, rgb: Host) -> Host: ...
 
 
 @dataclass(frozen=True)
@@ -28,22 +43,31 @@ class CutoutFile:
     category: int
     metadata: Metadata
     family: str
+    kind: Category
+    matting: Matting | None
 
     def identity(self) -> str:
-        return repr((self.name, self.path.is_file() and self.path.stat().st_size, self.category, self.metadata))
-
-    def read(self) -> Iterator[Cutout]:
-        rgba = read_rgba(self.path)
-        if rgba[..., 3].min() >= OWNING_ALPHA:
-            raise UnusableError("no transparency")
-        text, features = self.metadata, self.metadata.features or ()
-        features = (features,) if isinstance(features, str) else features
-        yield Cutout(
-            self.name, self.category, rgba, self.family, text.short_phrase or "", text.description or "", features
+        size = self.path.is_file() and self.path.stat().st_size
+        return repr((self.name, size, self.category, self.metadata)) + (
+            self.matting.fingerprint if self.matting else ""
         )
 
+    def read(self) -> Iterator[Cutout]:
+        rgba, provenance = read_rgba(self.path), {}
+        if rgba[..., 3].min() >= OWNING_ALPHA:
+            if not self.matting:
+                raise UnusableError("no transparency")
+            rgba = cut_out(rgba[..., :3], self.matting.matte(rgba[..., :3]), self.kind, PHOTOS)
+            provenance["matte"] = self.matting.name
+        text, features = self.metadata, self.metadata.features or ()
+        features = (features,) if isinstance(features, str) else features
+        words = text.short_phrase or "", text.description or "", features
+        yield Cutout(self.name, self.category, rgba, self.family, *words, provenance=provenance)
 
-def folder_source(folder: Path, metadata: Path | None, category_map: Path | None) -> Source:
+
+def folder_source(
+    folder: Path, metadata: Path | None, category_map: Path | None, matting: Matting | None = None
+) -> Source:
     tops: dict[str, None] = {}
     total = 0
     for name in walk(folder, SUFFIXES):
@@ -70,7 +94,8 @@ def folder_source(folder: Path, metadata: Path | None, category_map: Path | None
                 continue
             prompt, category = "_".join(folders[:2]), positions[folders[0]]
             text = described.get(prompt)
-            yield CutoutFile(printable(name), folder / name, category, text or Metadata(), prompt if text else "")
+            about = text or Metadata(), prompt if text else "", categories[category]
+            yield CutoutFile(printable(name), folder / name, category, *about, matting)
 
     if metadata and not any(isinstance(item, CutoutFile) and item.family for item in items()):
         raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')

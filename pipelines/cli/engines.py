@@ -1,38 +1,28 @@
 """`segmill engines`: build, list and check."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from segmill.engine.errors import SegmillError
+from segmill.pipelines.cli.generate import Overrides, overrides
 
 if TYPE_CHECKING:
     from segmill.engine.models.runtime.catalog import EngineRecord
-    from segmill.engine.relight.ic_light.settings import IcLightSettings
+    from segmill.pipelines.engines import Job
 
 app = typer.Typer(help="Build, list and check TensorRT engines.", no_args_is_help=True)
 
-Settings = Annotated[Path | None, typer.Option(help="A TOML file of IC-Light settings.", exists=True, dir_okay=False)]
-Preset = Annotated[str | None, typer.Option(help="paper or fast.")]
-Precision = Annotated[str | None, typer.Option(help="auto, fp32, fp16, bf16 or fp8.")]
-Side = Annotated[int, typer.Option(help="Of the canvas, in pixels.", min=1)]
-Batch = Annotated[int, typer.Option(help="Scenes relit at once.", min=1)]
+Command = Annotated[str, typer.Argument(metavar="[compose|generate]", help="Whose engines: IC-Light's, or FLUX's.")]
+RecipeName = Annotated[str | None, typer.Option(help="The recipe that the run will use.")]
 
 
 @app.command()
-def build(
-    settings: Settings = None,
-    preset: Preset = None,
-    precision: Precision = None,
-    width: Side = 1024,
-    height: Side = 1024,
-    batch: Batch = 8,
-) -> None:
-    """Build the engines that IC-Light needs on this GPU, so that a run can start at once."""
+def build(command: Command = "compose", recipe: RecipeName = None, set_: Overrides = None) -> None:
+    """Build the engines that a run needs on this GPU, so that it can start at once."""
     from segmill.pipelines.engines import build_engines
 
-    _show(build_engines(_read_settings(settings, preset=preset, precision=precision), width, height, batch))
+    _show(build_engines(_job(command, recipe, set_)))
 
 
 @app.command("list")
@@ -44,30 +34,20 @@ def list_cached() -> None:
 
 
 @app.command()
-def check(
-    settings: Settings = None,
-    preset: Preset = None,
-    precision: Precision = None,
-    width: Side = 1024,
-    height: Side = 1024,
-    batch: Batch = 8,
-) -> None:
-    """Compare IC-Light's cached engines with PyTorch on this GPU."""
+def check(command: Command = "compose", recipe: RecipeName = None, set_: Overrides = None) -> None:
+    """Compare a run's cached engines with PyTorch on this GPU."""
     from segmill.pipelines.engines import check_engines
 
-    _show(check_engines(_read_settings(settings, preset=preset, precision=precision), width, height, batch))
+    _show(check_engines(_job(command, recipe, set_)))
 
 
-def _read_settings(path: Path | None, **flags: str | None) -> "IcLightSettings":
-    import msgspec
+def _job(command: str, recipe: str | None, settings: list[str] | None) -> "Job":
+    from segmill.pipelines.engines import relight_recipe
+    from segmill.pipelines.generate_recipe import generate_settings
 
-    from segmill.engine.relight.ic_light.settings import IcLightSettings
-
-    try:
-        table = msgspec.toml.decode(path.read_bytes()) if path else {}
-        return msgspec.convert(table | {name: value for name, value in flags.items() if value}, IcLightSettings)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise SegmillError(f"The IC-Light settings are not valid: {error}") from error
+    if command not in ("compose", "generate"):
+        raise SegmillError(f"Engines are for compose or generate, not {command!r}.")
+    return (relight_recipe if command == "compose" else generate_settings)(recipe, overrides(settings))
 
 
 def _show(records: list["EngineRecord"]) -> None:

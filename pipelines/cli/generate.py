@@ -1,3 +1,62 @@
-from typer import Typer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from segmill.engine.errors import SegmillError
+from segmill.pipelines.cli.compose import _setting
+from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
+Overrides = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any recipe setting.")]
+
+
+def overrides(texts: list[str] | None) -> dict[str, object]:
+    return dict(map(_setting, texts or []))
+
+
+@app.command()
+def generate(
+    categories: Annotated[Path, Argument(help="A text file with a name on each line, or a COCO or LVIS file.")],
+    bank: Annotated[Path, Argument(help="The bank to make, or to add to.")],
+    dis: Annotated[Path | None, Option(help="IS-Net's checkpoint, isnet-general-use.pth.")] = None,
+    model: Annotated[str | None, Option(help="schnell, dev, a hub name or a folder.  [default: schnell]")] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, for descriptions.")] = None,
+    llm: Annotated[str | None, Option(help="The model to ask there.")] = None,
+    prompts: Annotated[Path | None, Option(help="Your own descriptions.  [default: templates]")] = None,
+    descriptions: Annotated[int | None, Option(help="Of each category.  [default: 10]")] = None,
+    views: Annotated[int | None, Option(help="Viewpoints of each description.  [default: 3]")] = None,
+    seeds: Annotated[int | None, Option(help="Pictures from each viewpoint.  [default: 1]")] = None,
+    size: Annotated[int | None, Option(help="A picture's side.  [default: 1024]")] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives other pictures.  [default: 0]")] = None,
+    clip: Annotated[str | None, Option(help="A CLIP model, to score segments against their descriptions.")] = None,
+    recipe: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    set_: Overrides = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where the models run.")] = "auto",
+) -> None:
+    """Make segments from category names, with FLUX and DIS.
+
+    Running it again draws only what the bank lacks.
+    """
+    from segmill.engine.layout.catalogue import listing
+    from segmill.pipelines import generate as job
+    from segmill.pipelines.skipped import SKIPPED_LIST
+
+    flags = {"descriptions": descriptions, "views": views, "seeds": seeds, "seed": seed, "clip": clip}
+    named = {"flux.model": model, "flux.size": size, "llm.url": server, "llm.model": llm, "prompt_file": prompts}
+    settings = overrides(set_) | {name: value for name, value in (flags | named).items() if value is not None}
+    with showing_progress() as progress:
+        summary = job.generate(
+            categories, bank, dis=dis, recipe=recipe, settings=settings, device=device, progress=progress
+        )
+    say(f"{bank} has {summary.segments:,} segments, {summary.added:,} of them new.")
+    if drawn := summary.added + sum(summary.rejected.values()):
+        say(f"Drew {drawn:,} pictures in {summary.seconds:.1f} s: {drawn / summary.seconds:,.2f} a second.")
+    if summary.rejected:
+        say(f"Rejected, and listed in {bank / SKIPPED_LIST}:")
+    for reason, count in summary.rejected.items():
+        say(f"{count:>8,}  {reason}")
+    if not summary.segments:
+        raise SegmillError("Every picture was rejected. Check the models, or try another --seed.")
+    if summary.empty:
+        say(f"No segment yet of: {listing(summary.empty)}. Raise --seeds to try again.")

@@ -17,11 +17,14 @@ def import_(
     masks: Annotated[Path | None, Option(help="The panoptic PNGs.  [default: the file's name less .json]")] = None,
     metadata: Annotated[Path | None, Option(help="SOS's JSON of descriptions, if it isn't in the folder.")] = None,
     category_map: Annotated[Path | None, Option(help="A COCO, LVIS or name-to-id JSON file to take ids from.")] = None,
+    dis: Annotated[Path | None, Option(help="IS-Net's checkpoint, to cut out photos with no transparency.")] = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where IS-Net runs.")] = "auto",
     min_area: Annotated[int, Option(min=1, help="Leave out masks with fewer pixels.")] = 100,
     workers: Workers = None,
 ) -> None:
     """Make a bank from cut-outs or annotated photos."""
-    from segmill.pipelines.importing import SKIPPED_LIST, import_bank
+    from segmill.pipelines.importing import import_bank
+    from segmill.pipelines.skipped import SKIPPED_LIST
 
     with showing_progress() as progress:
         summary = import_bank(
@@ -31,6 +34,8 @@ def import_(
             masks=masks,
             metadata=metadata,
             category_map=category_map,
+            dis=dis,
+            device=device,
             min_area=min_area,
             workers=workers,
             progress=progress,

@@ -1,0 +1,1 @@
+"""Segments from category names: descriptions, prompts, pictures, and clean cut-outs."""

@@ -1,0 +1,107 @@
+"""What to draw of each category: from the user's prompt file, or from templates."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+
+import msgspec
+
+from segmill.engine.categories import Category, Names
+from segmill.engine.errors import SegmillError
+from segmill.engine.expressions.nouns import words_of
+from segmill.engine.files import read_text
+
+# True of anything, living or not, and no claim that a label repeats.
+_KINDS = (
+    "typical",
+    "distinctive",
+    "simple",
+    "richly detailed",
+    "dark",
+    "pale",
+    "colourful",
+    "plain",
+    "unusual",
+    "fine",
+)
+_LIGHTS = ("soft daylight", "even studio light", "warm light", "cool overcast light", "gentle side light")
+_PHOTOS = ("A sharp photograph", "A catalogue photograph", "A documentary photograph", "A realistic snapshot")
+
+
+class Description(msgspec.Struct, frozen=True):
+    """The fields are named as in SOS's metadata."""
+
+    description: str
+    short_phrase: str = ""
+    features: tuple[str, ...] = ()
+
+
+class _Line(Description, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    category: str
+
+
+def spoken(category: Category) -> str:
+    """The name with what tells its sense, as in "ram (animal)" or "mouse (electronic)"."""
+    name, group = (" ".join(text.replace("_", " ").split()) for text in (category.name, category.supercategory))
+    return name if "(" in name or group.lower() in ("", "none", name.lower()) else f"{name} ({group})"
+
+
+def tidy(entry: Description) -> Description:
+    text, phrase, *features = (" ".join(t.split()) for t in (entry.description, entry.short_phrase, *entry.features))
+    return Description(text, phrase, tuple(dict.fromkeys(filter(None, features))))
+
+
+def from_templates(category: Category, count: int) -> list[Description]:
+    """The first few already differ in every part, and a larger count only adds to the list."""
+    if count > (most := len(_KINDS) * len(_LIGHTS) * len(_PHOTOS)):
+        raise SegmillError(f"The templates give {most} descriptions at most. Raise seeds, or use an LLM.")
+    turns = product(range(len(_PHOTOS)), range(len(_LIGHTS)), enumerate(_KINDS))
+    return [
+        Description(
+            f"{_PHOTOS[(photo + at) % len(_PHOTOS)]} of one {kind} {spoken(category)}, "
+            f"in {_LIGHTS[(light + at) % len(_LIGHTS)]}."
+        )
+        for photo, light, (at, kind) in turns
+    ][:count]
+
+
+def from_file(path: Path, categories: Sequence[Category]) -> tuple[list[list[Description]], list[str]]:
+    """Each category's distinct descriptions, and the file's names that are of no category in the list."""
+    names, found = Names(categories), {category: dict[str, Description]() for category in categories}
+    unknown: dict[str, None] = {}
+    for number, line in _lines(path):
+        if not (entry := tidy(line)).description:
+            raise SegmillError(f"{path}, line {number}: there is no description.")
+        if category := names.find(line.category.strip()):
+            found[category].setdefault(" ".join(words_of(entry.description)), entry)
+        else:
+            unknown[line.category] = None
+    if lacking := [category.name for category in categories if not found[category]]:
+        raise SegmillError(f"{path} has no description of {lacking[0]!r} ({len(lacking)} such categories in all).")
+    return [list(found[category].values()) for category in categories], list(unknown)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, _Line]]:
+    text = read_text(path)
+    try:
+        if text.lstrip().startswith("{"):
+            for number, line in enumerate(text.split("\n"), 1):
+                if line.strip():
+                    yield number, msgspec.json.decode(line, type=_Line)
+            return
+        # Strict, or a stray quotation mark would swallow the lines after it.
+        rows = csv.DictReader(io.StringIO(text), delimiter="," if path.suffix.lower() == ".csv" else "\t", strict=True)
+        number = 1
+        rows.fieldnames = ["_".join(words_of(name)) for name in rows.fieldnames or ()]
+        for row in rows:
+            number = rows.line_num
+            cells = {name or "(no heading)": cell for name, cell in row.items() if "".join(cell or "").strip()}
+            if cells:
+                yield number, msgspec.convert(cells | {"features": cells.get("features", "").split(";")}, _Line)
+    except (msgspec.DecodeError, csv.Error) as error:
+        raise SegmillError(
+            f"{path}, line {number}: {error}. A prompt file is JSON lines, or a .csv or tab-separated table, "
+            "with the fields category and description, and optionally short_phrase and features."
+        ) from None

@@ -1,0 +1,157 @@
+"""`segmill generate`: from category names to a bank."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from segmill.engine.bank.format import HEADER, read_header
+from segmill.engine.bank.writer import place_categories, writing
+from segmill.engine.categories import Category
+from segmill.engine.compositor.backends import choose_backends
+from segmill.engine.errors import SegmillError
+from segmill.engine.files import printable
+from segmill.engine.folders import require_empty
+from segmill.engine.generation.category_list import CategoryList, read_category_list
+from segmill.engine.generation.descriptions import Description, from_file, from_templates
+from segmill.engine.generation.finish import Outcome
+from segmill.engine.generation.plan import Plan, interleaved
+from segmill.engine.generation.settings import DESCRIPTIONS, GenerateSettings
+from segmill.engine.generation.writing import write_descriptions
+from segmill.engine.layout.catalogue import listing
+from segmill.engine.llm.replies import Journal
+from segmill.engine.models.extras import needs_extra
+from segmill.pipelines.generate_recipe import generate_settings
+from segmill.pipelines.generate_tasks import run_tasks
+from segmill.pipelines.importing import COMMIT_SECONDS
+from segmill.pipelines.ledger import Ledger
+from segmill.pipelines.progress import Progress
+from segmill.pipelines.skipped import skip_list
+
+if TYPE_CHECKING:
+    from segmill.engine.generation.studio import Studio
+    from segmill.engine.llm.client import Client
+
+REPLIES = "replies.jsonl"
+
+
+@dataclass(frozen=True)
+class GenerateSummary:
+    segments: int  # in the bank
+    added: int  # by this run
+    rejected: dict[str, int]  # by this run, by reason
+    empty: list[str]  # categories of the list that have no segment
+    seconds: float  # of drawing
+
+
+def generate(
+    categories: str | Path,
+    bank: str | Path,
+    *,
+    dis: str | Path | None = None,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> GenerateSummary:
+    """Draws whichever of the pictures asked for `bank` has not seen. `settings` override the recipe, by dotted name."""
+    source, bank, progress = Path(categories), Path(bank), progress or Progress()
+    chosen = generate_settings(recipe, {**(settings or {}), **({"dis.checkpoint": dis} if dis else {})})
+    # Whatever can be refused is refused before FLUX is loaded, and nothing is written until it has been.
+    listed = _fit(read_category_list(source), bank)
+    chosen.dis.file()
+    texts = None if chosen.llm else _own_descriptions(listed.categories, chosen, progress)
+    with ExitStack() as stack:
+        if chosen.llm:
+            from segmill.engine.llm.client import connect
+
+            client = stack.enter_context(connect(chosen.llm))
+        studio = _studio(chosen, device, progress)
+
+        name = printable(source.name)
+        writer = stack.enter_context(writing(bank, listed.categories, given_ids=listed.given_ids, source=name))
+        positions = writer.add_categories(listed.categories, given_ids=listed.given_ids)
+        ledger = Ledger(writer, stack.enter_context(skip_list(writer)))
+        ledger.commit()
+        texts = texts or _written_descriptions(client, listed.categories, chosen, bank, progress)
+
+        plan = Plan(chosen, interleaved(positions, listed.categories, texts), studio.painter.fingerprint)
+        began = time.perf_counter()
+        _draw(studio, plan, ledger, progress)
+    counts = writer.header.counts
+    empty = [category.name for category, at in zip(listed.categories, positions, strict=True) if not counts[at]]
+    rejected = dict(ledger.rejected.most_common())
+    return GenerateSummary(sum(counts), ledger.added, rejected, empty, time.perf_counter() - began)
+
+
+def _fit(listed: CategoryList, bank: Path) -> CategoryList:
+    """The list in the bank's own terms, so that "mouse" is drawn in the sense that its label will have."""
+    if not (bank / HEADER).is_file():
+        require_empty(bank)
+        return listed
+    header = read_header(bank)
+    if not header.complete and "seen" in header.progress and "drawn" not in header.progress:
+        raise SegmillError(f"The import of {bank} is unfinished. Run it again before adding to the bank.")
+    new, positions = place_categories(header.categories, listed.categories, given_ids=listed.given_ids)
+    joined = header.categories + new
+    return CategoryList([joined[position] for position in dict.fromkeys(positions)], listed.given_ids)
+
+
+def _studio(settings: GenerateSettings, device: str, progress: Progress) -> "Studio":
+    where = choose_backends(device).device or "cpu"
+    with needs_extra("models"):
+        from segmill.engine.generation.studio import Studio
+        from segmill.engine.models.runtime.backend import choose_backend
+    backend = choose_backend(where, settings.runtime, settings.precision)
+    progress.note(f"FLUX, IS-Net{' and CLIP' * bool(settings.clip)} on {where}, in the {backend.runtime} runtime.")
+    return Studio(settings, backend)
+
+
+def _own_descriptions(
+    categories: list[Category], settings: GenerateSettings, progress: Progress
+) -> list[list[Description]]:
+    if not settings.prompt_file:
+        return [from_templates(category, settings.descriptions or DESCRIPTIONS) for category in categories]
+    texts, unknown = from_file(Path(settings.prompt_file).expanduser(), categories)
+    if unknown:
+        progress.note(f"In the prompt file but not in the list, and left out: {listing(unknown)}.")
+    return [own[: settings.descriptions] for own in texts]
+
+
+def _written_descriptions(
+    client: "Client", categories: list[Category], settings: GenerateSettings, bank: Path, progress: Progress
+) -> list[list[Description]]:
+    count, journal = settings.descriptions or DESCRIPTIONS, Journal(bank / REPLIES, list[Description])
+    progress.start(count * len(categories), 0, "descriptions")
+    subjects = write_descriptions(client, journal, categories, count, progress.advance)
+    short = [f"{s.category.name} has {len(s.kept)} ({s.fault})" for s in subjects if len(s.kept) < count]
+    if not any(subject.kept for subject in subjects):
+        raise SegmillError(f"{client.server} wrote no description: {short[0]}. Try a larger model, or more tokens.")
+    if short:
+        progress.note(f"Short of {count} descriptions: {listing(short, 3)}.")
+    return [subject.kept for subject in subjects]
+
+
+def _draw(studio: "Studio", plan: Plan, ledger: Ledger, progress: Progress) -> None:
+    lacking = [sum(drawing.identity not in ledger.done for drawing in plan.task(n)) for n in range(plan.tasks)]
+    progress.start(plan.pictures, plan.pictures - sum(lacking), "pictures")
+
+    def tasks() -> Iterator[list[Outcome]]:
+        try:
+            yield from run_tasks(studio, plan, (number for number, count in enumerate(lacking) if count), ledger.done)
+        except (Exception, KeyboardInterrupt, SystemExit):
+            # Raised in here, it came between two tasks' writes, so all that is written is whole.
+            ledger.commit()
+            raise
+
+    due = time.monotonic() + COMMIT_SECONDS
+    for outcomes in tasks():
+        for outcome in outcomes:
+            ledger.add(outcome)
+        progress.advance(len(outcomes))
+        if time.monotonic() > due:
+            ledger.commit()
+            due = time.monotonic() + COMMIT_SECONDS
+    ledger.commit(complete=True)
