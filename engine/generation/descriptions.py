@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 
@@ -91,17 +92,21 @@ def _lines(path: Path) -> Iterator[tuple[int, _Line]]:
                 if line.strip():
                     yield number, msgspec.json.decode(line, type=_Line)
             return
+        delimiter = max("\t,;", key=text.partition("\n")[0].count)
         # Strict, or a stray quotation mark would swallow the lines after it.
-        rows = csv.DictReader(io.StringIO(text), delimiter="," if path.suffix.lower() == ".csv" else "\t", strict=True)
+        rows = csv.DictReader(io.StringIO(text), delimiter=delimiter, strict=True)
         number = 1
         rows.fieldnames = ["_".join(words_of(name)) for name in rows.fieldnames or ()]
+        # A column of the user's own is ignored, but a misspelt one of ours is an error.
+        own = {name for name in rows.fieldnames if name and not get_close_matches(name, _Line.__struct_fields__)}
         for row in rows:
             number = rows.line_num
             cells = {name or "(no heading)": cell for name, cell in row.items() if "".join(cell or "").strip()}
             if cells:
-                yield number, msgspec.convert(cells | {"features": cells.get("features", "").split(";")}, _Line)
+                fields = {name: cell for name, cell in cells.items() if name not in own}
+                yield number, msgspec.convert(fields | {"features": fields.get("features", "").split(";")}, _Line)
     except (msgspec.DecodeError, csv.Error) as error:
         raise SegmillError(
-            f"{path}, line {number}: {error}. A prompt file is JSON lines, or a .csv or tab-separated table, "
+            f"{path}, line {number}: {error}. A prompt file is JSON lines, or a CSV or TSV table, "
             "with the fields category and description, and optionally short_phrase and features."
         ) from None

@@ -28,9 +28,12 @@ natural for it. Say nothing of a background, a viewpoint, lighting or other obje
 - "description": one sentence on how it looks, with the word "{noun}" in it
 - "short_phrase": two to five words that end in "{noun}"
 - "features": two to four things to be seen on it, each an adjective, or a phrase that starts with "with"
+
+Answer with a JSON array alone. For "kettle", one example would be:
+[{{"description": "A dented copper kettle with a curved spout.", "short_phrase": "copper kettle", \
+"features": ["dented", "with a curved spout"]}}]
 {earlier}
-Answer with a JSON array alone, in this form:
-[{{"description": "...", "short_phrase": "...", "features": ["...", "..."]}}]"""
+Now write the JSON array for "{noun}"."""
 
 Reply = list[Description] | Description
 
@@ -49,7 +52,7 @@ class Subject:
     def question(self) -> str:
         """It doesn't depend on how many are wanted, so a longer run reuses a shorter one's replies."""
         recalled = "; ".join(entry.short_phrase or entry.description[:MAX_PHRASE] for entry in self.kept[-RECALLED:])
-        earlier = f"This is set {self._replies + 1}. Make them unlike these: {recalled}.\n" if self._replies else ""
+        earlier = f"\nThis is set {self._replies + 1}. Make them unlike these: {recalled}.\n" if self._replies else ""
         noun = kind(self.category).nouns[0].one
         return QUESTION.format(count=AT_ONCE, name=spoken(self.category), noun=noun, earlier=earlier)
 

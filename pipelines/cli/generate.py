@@ -59,4 +59,4 @@ def generate(
     if not summary.segments:
         raise SegmillError("Every picture was rejected. Check the models, or try another --seed.")
     if summary.empty:
-        say(f"No segment yet of: {listing(summary.empty)}. Raise --seeds to try again.")
+        say(f"No segment yet of: {listing(summary.empty)}.")

@@ -56,6 +56,11 @@ def test_a_coco_file_keeps_its_ids_and_tells_a_name_s_sense(tmp_path):
             ",,,\r\nmug,A mug\r\nmug,a mug.\r\ncat,A cat\r\n",
         ),
         (
+            "p.csv",
+            'category;notes;description;short_phrase;features\ndog;ok;A dog, red;red dog;"furry;with a collar"\n'
+            "mug;;A mug\ncat;;A cat\n",
+        ),
+        (
             "p.tsv",
             "category\tdescription\tshort_phrase\tfeatures\ndog\tA dog, red\tred dog\tfurry;with a collar\n"
             "mug\tA mug\t\t\ncat\tA cat\n",
@@ -78,6 +83,7 @@ def test_prompt_files(tmp_path, name, text):
         ("category,description\ndog,A dog", "no description of 'mug'"),
         ("category,description\ndog,A dog, red", "line 2.*no heading"),
         ('category,description\ndog,"A dog\nmug,A mug', "unexpected end"),
+        ("category,description,phrase\ndog,A dog,red dog", "unknown field `phrase`"),
         ("A dog\nA mug", "fields category and description"),
     ],
 )
