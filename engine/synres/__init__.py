@@ -1,0 +1,1 @@
+"""SynRES: densely paired images, expressions and masks for referring segmentation."""

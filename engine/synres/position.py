@@ -1,0 +1,67 @@
+"""Words of absolute position and order, true of one photo but not of a mosaic. Doubt counts against a word."""
+
+import re
+
+from segmill.engine.expressions.nouns import words_of
+from segmill.engine.synres.words import BOUNDARIES, NEGATIONS
+
+_FRAME = r"(?:image|picture|pic|photo|photograph|frame|screen|scene|shot|camera|viewer|view|us|you|me)\b"
+_SIDE = r"(?:left|right|top|bottom|upper|lower|middle|center|centre|front|back|rear|foreground|background)"
+_MOST = r"(?:(?:left|right|top|bottom|upper|lower|front|back|rear|fore|center)[- ]?most)"
+_ORDINAL = r"(?:first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth|last|\d+(?:st|nd|rd|th))"
+_PLACE = rf"(?:(?:far|very|extreme) )?{_SIDE}(?:[- ]{_SIDE})*(?:[- ]hand)?(?: (?:side|corner|half|edge|part))?"
+_THING = rf"(?!(?:(?:the|this) )?{_FRAME})\w"
+
+_POSITION = re.compile(
+    rf"""\b(?:{_SIDE}|{_MOST}|{_ORDINAL}|corner|edge|mid|central|centered|centred|far|lefthand|righthand|lft|rt|rght
+    |(?:clos|near|farth|furth|high|low|larg|bigg|small|tall|short|long)(?:est|er)
+    |o\W?clock|\d\W?(?:pm|am)|(?:cut|cropped)\s(?:off|out)|(?:of|to|from)\s(?:the\s|this\s)?{_FRAME})\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The same words where they relate two things, or name a part of one.
+_HARMLESS = re.compile(
+    "|".join(
+        rf"\b(?:{pattern})"
+        for pattern in (
+            rf"(?:{_PLACE}|corner|edge) of (?={_THING})(?!(?:the )?(?:two|three|four|five|\d|group|row|them)\b)",
+            rf"(?:closest|nearest|closer|nearer) to (?={_THING})",
+            r"(?:his|her|its|their) (?:left|right|back|front)\b",
+            r"(?:left|right|front|back|rear) (?:arm|leg|foot|paw|ear|eye|wheel|tire|wing)s?\b",
+            r"(?:facing|looking|pointing|turned|heading) (?:to the )?(?:left|right)\b",
+            r"(?:tank|crop|halter|bikini|table|counter|stove) top\b",
+            r"(?:in|wearing|with) (?:an? )?(?:red|orange|yellow|green|blue|purple|pink|brown|white|gr[ae]y|black) top\b"
+            rf"(?! {_SIDE})",
+            r"right (?:next to|beside|behind|above|below|under)\b",
+        )
+    ),
+    re.IGNORECASE,
+)
+_REMOVABLE = re.compile(
+    rf"(?:\b(?:that is|which is|who is|located|positioned) )?"
+    rf"\b(?:(?:(?:{_ORDINAL}|farthest|furthest|closest) )?(?:on|in|at|to|from|near|towards?) (?:the )?{_PLACE}"
+    rf"(?: of (?:the |this )?{_FRAME})?)(?=$|[,.]| (?:in|with|wearing|holding|on|next to|near|that|who)\b)"
+    rf"|(?:^|(?<=^the ))(?:{_MOST}|(?:far )?(?:(?:top|bottom|upper|lower) )?(?:left|right)|middle) "
+    r"(?!(?:of|most|side|hand)\b)",
+    re.IGNORECASE,
+)
+_EMPTY = BOUNDARIES | {"one", "ones", "thing", "object", "item", "it", "this", "corner", "side", "half", "part"}
+
+
+def has_position(text: str) -> bool:
+    """True of "the left dog" and "the second cup", but not of "the dog left of the cup" or "a cat on top of a car"."""
+    return bool(_POSITION.search(_HARMLESS.sub("_ ", " ".join(text.split()))))
+
+
+def without_position(text: str) -> str | None:
+    """The text less its position, or None where that can't be cut out cleanly or nothing would be left.
+
+    What remains is still true of the target, but may now fit other objects of the real photo: "the left dog" is "the
+    dog". Use it only where the photo has no other object of the target's category.
+    """
+    if not has_position(text):
+        return text
+    rest = " ".join(_REMOVABLE.sub("", " ".join(text.split())).split()).replace(" ,", ",").strip(" ,.")
+    said = words_of(rest)
+    if has_position(rest) or NEGATIONS.intersection(words_of(text)) or _EMPTY.issuperset(said):
+        return None
+    return None if said[-1] in BOUNDARIES or said[0] in BOUNDARIES - {"a", "an", "the"} else rest

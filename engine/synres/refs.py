@@ -1,0 +1,124 @@
+"""SynRES's targets: the objects of real photos that refs, or plain annotations, point at."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
+from segmill.engine.images import UnusableError
+from segmill.engine.sources.coco_file import Annotation, CocoFile, Photo, photo_folder, read_coco
+from segmill.engine.sources.masks import rasterise, read_segmentation
+from segmill.engine.sources.source import Skipped
+from segmill.engine.synres.refs_file import Ref, read_refs
+from segmill.kernels.arrays import Host
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # unique: "PHOTO#ANNOTATION", with "+ANNOTATION" for each further one and " (SPLIT)" if it has one
+    photo: Photo
+    path: Path
+    annotations: tuple[Annotation, ...]  # one, or in gRefCOCO several
+    others: tuple[Annotation, ...]  # the rest of the photo's, crowds included
+    sentences: tuple[str, ...]  # none for a plain annotation
+    split: str
+
+    def mask(self) -> Host:
+        """[height,width] bool. Raises UnusableError if a mask is malformed or empty."""
+        masks = [annotation_mask(annotation, self.photo) for annotation in self.annotations]
+        if not all(mask.any() for mask in masks):
+            raise UnusableError("an empty mask")
+        return np.asarray(np.logical_or.reduce(masks))
+
+
+@dataclass(frozen=True)
+class Targets:
+    categories: list[Category]
+    targets: list[Target]
+    skipped: list[Skipped]
+
+    @property
+    def reasons(self) -> Counter[str]:
+        return Counter(skipped.reason for skipped in self.skipped)
+
+
+class _Wanted(NamedTuple):
+    image_id: str
+    annotation_ids: tuple[str, ...]
+    split: str
+
+
+def annotation_mask(annotation: Annotation, photo: Photo) -> Host:
+    """RefCOCO's loaders take RLE only inside a list, so files made for them have it there."""
+    raw, size = annotation.segmentation, (photo.width, photo.height)
+    listed = bytes(raw).startswith(b"[") and b"{" in bytes(raw)
+    parts = msgspec.json.decode(raw, type=list[msgspec.Raw]) if listed else [raw]
+    return np.asarray(np.logical_or.reduce([rasterise(read_segmentation(part, *size), *size) for part in parts]))
+
+
+def read_targets(
+    path: Path, images: Path | None = None, *, annotations: Path | None = None, splits: Collection[str] = ()
+) -> Targets:
+    """The targets of a refs file, in its order, or every object of a COCO or LVIS file. No photo is opened.
+
+    Refs point into `annotations`, by default the `instances.json` beside them. Those of the same objects and split are
+    merged. `splits` chooses among them; by default all are taken.
+    """
+    refs = read_refs(path)
+    annotations = path if refs is None else annotations or path.with_name("instances.json")
+    if not annotations.is_file():
+        raise SegmillError(f"The refs in {path} need their annotations, but there is no file {annotations}.")
+    coco, folder = read_coco(annotations), photo_folder(annotations, images, "--images")
+    if coco.panoptic:
+        raise SegmillError(f"{annotations} is panoptic. Give instance annotations.")
+    if refs is None:
+        found = [*(annotation for _, listed in coco.photos for annotation in listed), *coco.orphans]
+        refs = [Ref(str(annotation.image_id), str(annotation.id)) for annotation in found]
+    present = {ref.split or "" for ref in refs}
+    if unknown := sorted(set(splits) - present):
+        raise SegmillError(f"{path} has no split {unknown[0]!r}. It has {', '.join(sorted(present - {''})) or 'none'}.")
+    return _resolve(_merge(ref for ref in refs if not splits or (ref.split or "") in splits), coco, folder)
+
+
+def _merge(refs: Iterable[Ref]) -> dict[_Wanted, list[str]]:
+    sentences: dict[_Wanted, list[str]] = {}
+    for ref in refs:
+        sentences.setdefault(_Wanted(str(ref.image_id), ref.annotation_ids, ref.split or ""), []).extend(ref.texts)
+    return sentences
+
+
+def _resolve(wanted: dict[_Wanted, list[str]], coco: CocoFile, folder: Path) -> Targets:
+    photos = {str(photo.id): (photo, listed) for photo, listed in coco.photos}
+    categories, result = {category.id for category in coco.categories}, Targets(coco.categories, [], [])
+    for (image_id, ids, split), sentences in wanted.items():
+        photo, listed = photos.get(image_id, (None, []))
+        name = f"{photo.name if photo else f'image {image_id}'}#{'+'.join(ids)}" + f" ({split})" * bool(split)
+        try:
+            if not photo:
+                raise UnusableError("the photo is not in the annotation file")
+            own, others = _choose(ids, listed, categories), tuple(a for a in listed if str(a.id) not in ids)
+            texts = tuple(dict.fromkeys(sentences))
+            result.targets.append(Target(name, photo, photo.path(folder), own, others, texts, split))
+        except UnusableError as error:
+            result.skipped.append(Skipped(name, str(error)))
+    return result
+
+
+def _choose(ids: tuple[str, ...], listed: list[Annotation], categories: set[int]) -> tuple[Annotation, ...]:
+    own = tuple(annotation for annotation in listed if str(annotation.id) in ids)
+    faults = {
+        "no target": not ids,
+        "the annotation is missing": len({str(annotation.id) for annotation in own}) < len(ids),
+        "several annotations have that id": len(own) > len(ids),
+        "a crowd": any(annotation.iscrowd for annotation in own),
+        "an unknown category": any(annotation.category_id not in categories for annotation in own),
+    }
+    if reason := next((reason for reason, found in faults.items() if found), None):
+        raise UnusableError(reason)
+    return own
