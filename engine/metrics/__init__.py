@@ -1,0 +1,1 @@
+"""Scores of predictions against a dataset, and statistics of expressions."""

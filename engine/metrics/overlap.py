@@ -1,0 +1,64 @@
+"""gIoU and cIoU, with no-target expressions scored as in gRefCOCO."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from segmill.kernels.arrays import Host
+
+
+class MaskScores(NamedTuple):
+    """A figure is None where there is nothing to take it over."""
+
+    expressions: int
+    missing: int
+    giou: float | None  # the mean of the IoUs
+    ciou: float | None  # summed intersection over summed union
+    no_target_accuracy: float | None  # the share of no-target expressions given an empty mask
+    target_accuracy: float | None  # the share of the others given a mask that is not empty
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+@dataclass
+class Overlaps:
+    expressions: int = 0
+    missing: int = 0
+    iou: float = 0
+    intersection: int = 0
+    union: int = 0
+    no_target: int = 0
+    rightly_empty: int = 0
+    rightly_filled: int = 0
+
+    def add(self, truth: int, predicted: int | None, shared: int) -> None:
+        """Count an expression by its areas. `predicted` is None where there is no prediction, which is always wrong."""
+        union, rightly_empty = truth + (predicted or 0) - shared, truth == 0 and predicted == 0
+        self.expressions += 1
+        self.missing += predicted is None
+        self.iou += shared / union if union else rightly_empty
+        self.intersection += shared
+        self.union += union
+        self.no_target += truth == 0
+        self.rightly_empty += rightly_empty
+        self.rightly_filled += bool(truth and predicted)
+
+    def scores(self) -> MaskScores:
+        return MaskScores(
+            self.expressions,
+            self.missing,
+            ratio(self.iou, self.expressions),
+            ratio(self.intersection, self.union),
+            ratio(self.rightly_empty, self.no_target),
+            ratio(self.rightly_filled, self.expressions - self.no_target),
+        )
+
+
+def areas(truth: Host, predicted: Host | None) -> tuple[int, int | None, int]:
+    """The arguments of `Overlaps.add`, from two bool masks."""
+    if predicted is None:
+        return int(np.count_nonzero(truth)), None, 0
+    return int(np.count_nonzero(truth)), int(np.count_nonzero(predicted)), int(np.count_nonzero(truth & predicted))
