@@ -15,6 +15,7 @@ _THING = rf"(?!(?:(?:the|this) )?{_FRAME})\w"
 _POSITION = re.compile(
     rf"""\b(?:{_SIDE}|{_MOST}|{_ORDINAL}|corner|edge|mid|central|centered|centred|far|lefthand|righthand|lft|rt|rght
     |(?:clos|near|farth|furth|high|low|larg|bigg|small|tall|short|long)(?:est|er)
+    |(?:on|at|to)\sthe\s(?:side|end)(?!\sof)
     |o\W?clock|\d\W?(?:pm|am)|(?:cut|cropped)\s(?:off|out)|(?:of|to|from)\s(?:the\s|this\s)?{_FRAME})\b""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -40,16 +41,21 @@ _REMOVABLE = re.compile(
     rf"(?:\b(?:that is|which is|who is|located|positioned) )?"
     rf"\b(?:(?:(?:{_ORDINAL}|farthest|furthest|closest) )?(?:on|in|at|to|from|near|towards?) (?:the )?{_PLACE}"
     rf"(?: of (?:the |this )?{_FRAME})?)(?=$|[,.]| (?:in|with|wearing|holding|on|next to|near|that|who)\b)"
-    rf"|(?:^|(?<=^the ))(?:{_MOST}|(?:far )?(?:(?:top|bottom|upper|lower) )?(?:left|right)|middle) "
-    r"(?!(?:of|most|side|hand)\b)",
+    rf"|(?:^|(?<=^the ))(?:{_MOST}|(?:far )?(?:(?:top|bottom|upper|lower) )?(?:left|right)|middle)"
+    r"(?:[- ]hand)? (?!(?:of|most|side|hand|half|part|corner|edge|end)\b)",
     re.IGNORECASE,
 )
 _EMPTY = BOUNDARIES | {"one", "ones", "thing", "object", "item", "it", "this", "corner", "side", "half", "part"}
 
 
+def _tidy(text: str) -> str:
+    """RefCOCOg writes "left - most"."""
+    return " ".join(text.split()).replace(" - ", "-")
+
+
 def has_position(text: str) -> bool:
     """True of "the left dog" and "the second cup", but not of "the dog left of the cup" or "a cat on top of a car"."""
-    return bool(_POSITION.search(_HARMLESS.sub("_ ", " ".join(text.split()))))
+    return bool(_POSITION.search(_HARMLESS.sub("_ ", _tidy(text))))
 
 
 def without_position(text: str) -> str | None:
@@ -60,7 +66,7 @@ def without_position(text: str) -> str | None:
     """
     if not has_position(text):
         return text
-    rest = " ".join(_REMOVABLE.sub("", " ".join(text.split())).split()).replace(" ,", ",").strip(" ,.")
+    rest = " ".join(_REMOVABLE.sub("", _tidy(text)).split()).replace(" ,", ",").strip(" ,.")
     said = words_of(rest)
     if has_position(rest) or NEGATIONS.intersection(words_of(text)) or _EMPTY.issuperset(said):
         return None

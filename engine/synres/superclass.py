@@ -12,7 +12,7 @@ from segmill.engine.expressions.nouns import noun, plain
 from segmill.engine.synres import words
 from segmill.engine.synres.words import SUPERCLASSES
 
-_TOKEN = re.compile(r"[^\W_]+(?:-[^\W_]+)*|\S")
+_TOKEN = re.compile(r"[^\W_]+(?:(?:-| - )[^\W_]+)*|\S")  # RefCOCOg puts spaces round hyphens
 
 
 def _members(own: frozenset[str]) -> frozenset[str]:
@@ -21,6 +21,7 @@ def _members(own: frozenset[str]) -> frozenset[str]:
 
 
 _MEMBERS = {name: _members(entry.replaces | entry.covers) for name, entry in SUPERCLASSES.items()}
+_OPENERS = (words.BOUNDARIES | words.COUNTERS) - {"and", "or"}  # as in "a black and white cake"
 _NAMES = words.FALSE_FRIENDS.union(*_MEMBERS.values())
 _SINGULAR = {noun(name).many: name for name in sorted(_NAMES) if " of " not in noun(name).many} | {n: n for n in _NAMES}
 
@@ -50,10 +51,10 @@ def generalise(text: str, chance: Chance, probability: float = 0.7, beside: Iter
     one of them, or of something else that the text names, is not used.
     """
     spans, beside = list(_TOKEN.finditer(text)), list(beside)
-    tokens = [span[0].lower() for span in spans]
+    tokens = [span[0].lower().replace(" - ", "-") for span in spans]
     mentions, edits = list(_mentions(tokens)), dict[int, tuple[int, str]]()
     for mention in mentions:
-        rivals = [*beside, *(other.name for other in mentions if other != mention and _is_head(tokens, other))]
+        rivals = [*beside, *(other.name for other in mentions if other != mention and other.end != mention.start)]
         fitting = [name for name, entry in SUPERCLASSES.items() if mention.name in entry.replaces]
         options = [name for name in fitting if not any(covers(name, rival) for rival in rivals)]
         if options and _replaceable(tokens, mention, mentions) and chance() < probability:
@@ -113,7 +114,7 @@ def _replaceable(tokens: list[str], mention: _Mention, mentions: list[_Mention])
 def _replace(tokens: list[str], mention: _Mention, superclass: words.Superclass) -> dict[int, tuple[int, str]]:
     """Edits as {first token: (end token, words)}, for the noun and for an article that stands next to it."""
     plural = " ".join(tokens[mention.start : mention.end]).replace("-", " ") != mention.name
-    opener = next((word for word in reversed(tokens[: mention.start]) if word in words.BOUNDARIES | words.COUNTERS), "")
+    opener = next((word for word in reversed(tokens[: mention.start]) if word in _OPENERS), "")
     single = superclass.one if opener in words.COUNTERS else superclass.uncounted or superclass.one
     word = superclass.many if plural else single
     edits = {mention.start: (mention.end, word)}

@@ -18,16 +18,20 @@ class Superclass(NamedTuple):
 
 
 _YOUNG, _GROWN = _list("boy girl son daughter"), _list("woman man female male")
-_PEOPLE = PEOPLE | _YOUNG | _GROWN | _list("mother father mom dad dude infant teen batter catcher umpire skateboarder")
-_CHILD = _PEOPLE - _GROWN - _list("adult lady gentleman mother father mom dad")
+_PEOPLE = (PEOPLE | _YOUNG | _GROWN) | _list(
+    """mother father mom dad husband wife brother sister boyfriend girlfriend friend opponent dude infant teen batter
+    catcher umpire skateboarder snowboarder"""
+)
+_CHILD = _PEOPLE - _GROWN - _list("adult lady gentleman mother father mom dad husband wife")
 _ADULT = _PEOPLE - _list("boy child kid baby toddler infant")
 _FRUIT = _list(
     """fruit orange lemon lime pear peach plum grape cherry strawberry blueberry raspberry blackberry berry melon
-    watermelon cantaloup pineapple mango papaya kiwi apricot avocado coconut fig clementine mandarin tomato produce"""
+    watermelon cantaloup pineapple mango papaya kiwi apricot avocado coconut fig clementine mandarin tomato produce
+    persimmon prune"""
 )
 _VEGETABLES = _list(
     """vegetable lettuce celery cauliflower asparagus potato onion pepper cucumber zucchini eggplant pumpkin squash bean
-    pea corn garlic spinach turnip artichoke mushroom sprout tomato salad produce"""
+    pea corn garlic spinach turnip artichoke mushroom sprout tomato salad produce chickpea legume gourd ginger pickle"""
 )
 _FRESH = _list("apple banana"), _list("broccoli carrot cabbage radish")
 
@@ -43,7 +47,11 @@ SUPERCLASSES = {
             """car bus plane train airplane truck boat motorcycle school_bus double_decker_bus fire_truck pickup_truck
             dump_truck tow_truck police_car"""
         ),
-        _list("vehicle bicycle bike tractor trailer ambulance tram helicopter cart wagon bulldozer fire_engine"),
+        _list(
+            """vehicle bicycle bike tractor trailer ambulance tram helicopter cart wagon bulldozer fire_engine tricycle
+            unicycle snowmobile golfcart forklift carriage buggy stagecoach houseboat motorboat blimp space_shuttle
+            concrete_mixer power_shovel wheelchair"""
+        ),
     ),
     "animal": Superclass(
         "animal",
@@ -51,7 +59,9 @@ SUPERCLASSES = {
         _list("bird cow bull rabbit bunny dog puppy cat zebra elephant horse giraffe puppy_dog kitty_cat bunny_rabbit"),
         _list(
             """animal pet sheep bear goat pig hog deer camel monkey fish turtle squirrel mouse rat hamster fox wolf
-            donkey frog lizard snake alligator rhinoceros hippopotamus gazelle koala dolphin seal crab butterfly"""
+            donkey frog lizard snake alligator rhinoceros hippopotamus gazelle koala dolphin seal crab butterfly beetle
+            boar chihuahua cockroach crawfish dragonfly elk ferret grasshopper hornet ladybug mallard mammoth manatee
+            prawn pug_dog rodent seabird seahorse sea_horse spider starfish walrus yak pit_bull prairie_dog"""
         ),
     ),
     "fruit": Superclass("fruit", "fruits", _FRESH[0], _FRUIT),
@@ -62,7 +72,11 @@ SUPERCLASSES = {
         _list("sandwich hot_dog hotdog pizza donut doughnut cake hamburger"),
         _list(
             """food bread toast bagel bun muffin cookie pie pastry waffle pancake egg cheese meat steak sausage bacon
-            rice pasta soup sushi taco burrito pretzel candy chocolate cream fries dessert snack meal corn_dog"""
+            rice pasta soup sushi taco burrito pretzel candy chocolate cream fries dessert snack meal corn_dog almond
+            applesauce baguet baguette bean_curd beef brownie butter candy_bar candy_cane casserole caviar chocolate_bar
+            coleslaw condiment cornbread crabmeat cracker crescent_roll crisp crouton custard eclair egg_roll egg_yolk
+            escargot fudge grits guacamole ham honey hummus icecream jam lamb_chop lasagna lollipop meatball mousse nut
+            omelet popsicle pudding quesadilla quiche salami salsa sauce sherbert stew tortilla yogurt"""
         ).union(_FRUIT, _VEGETABLES, *_FRESH),
         "food",
     ),
@@ -75,14 +89,19 @@ SUPERCLASSES = {
         ),
         _list(
             """electronic electronics appliance phone mouse remote remote_control television_set tablet camera printer
-            speaker radio headphones console controller microwave oven toaster refrigerator hair_drier clock"""
+            speaker radio headphones console controller microwave oven toaster refrigerator hair_drier clock hair_dryer
+            amplifier beeper calculator camcorder drone earphone headset ipod joystick microphone projector router
+            stereo subwoofer webcam"""
         ),
     ),
     "furniture": Superclass(
         "piece of furniture",
         "pieces of furniture",
         _list("chair couch sofa bed desk"),
-        _list("furniture table bench cabinet dresser wardrobe shelf bookcase cupboard ottoman crib nightstand"),
+        _list(
+            """furniture table bench cabinet dresser wardrobe shelf bookcase cupboard ottoman crib nightstand armoire
+            beanbag chaise_longue coatrack footstool"""
+        ),
         "furniture",
     ),
 }
@@ -93,9 +112,9 @@ FALSE_FRIENDS = _list(
     garden_bed snow_man gingerbread_man bat_man spider_man cow_boy cow_girl game_boy pine_apple piano_keyboard
     wheel_chair lift_chair dust_bunny"""
 )
-GENDERS = dict.fromkeys(_list("boy son man male guy dude gentleman father dad groom"), "he") | dict.fromkeys(
-    _list("girl daughter woman female lady mother mom bride"), "she"
-)
+GENDERS = dict.fromkeys(
+    _list("boy son man male guy dude gentleman father dad groom husband brother boyfriend"), "he"
+) | dict.fromkeys(_list("girl daughter woman female lady mother mom bride wife sister girlfriend"), "she")
 PRONOUNS = {
     "he": {"he": "they", "his": "their", "him": "them", "himself": "themselves"},
     "she": {"she": "they", "her": "their", "hers": "theirs", "herself": "themselves"},

@@ -21,6 +21,8 @@ from segmill.engine.synres.superclass import covers, generalise
         ("a hot-dog with mustard", "a piece of food with mustard"),
         ("two hot dogs", "two pieces of food"),
         ("a slice of pizza", "a slice of food"),
+        ("a blue and white couch", "a blue and white piece of furniture"),
+        ("a hot - dog", "a piece of food"),
         ("a red chair", "a red piece of furniture"),
         ("a yellow school bus", "a yellow vehicle"),
         ("Women riding horses", "Adults riding animals"),
@@ -39,6 +41,7 @@ def test_articles_numbers_and_pronouns_follow(text, expected):
 @pytest.mark.parametrize(
     "text",
     [
+        "a dog happily chasing another dog",
         *("scar", "carpet", "a cat-like face", "the bus stop", "a corn dog", "the truck bed", "a flower bed"),
         *("a female tennis player", "a cat next to a dog", "the cake frosting", "a man as he runs", "", "犬 İ"),
     ],
@@ -63,7 +66,8 @@ def test_a_superclass_that_fits_another_object_is_refused():
 
 def test_categories_that_a_superclass_covers():
     assert covers("animal", "ram_(animal)") and covers("animal", "Dalmatian") and covers("food", "banana")
-    assert covers("vehicle", Category(1, "unicycle", supercategory="vehicle"))
+    assert covers("animal", "pug-dog") and covers("vehicle", "horse_carriage") and not covers("animal", "horse_buggy")
+    assert covers("vehicle", Category(1, "rickshaw", supercategory="vehicle"))
     assert covers("furniture", Category(1, "chesterfield", synonyms=("sofa",)))
     assert not any(covers("animal", name) for name in ("hot dog", "dog collar", "person"))
 
@@ -84,6 +88,9 @@ def test_cocos_names_alone_give_its_supercategories(data):
         ("man on the left wearing a hat", "man wearing a hat"),
         ("a dog in the top left corner of the image.", "a dog"),
         ("the cup second from the left", "the cup"),
+        ("the left - most hot dog", "the hot dog"),
+        ("the right - hand screen", "the screen"),
+        ("the chair on the end", None),
         ("right one", None),
         ("the second cup", None),
         ("the tallest giraffe", None),
