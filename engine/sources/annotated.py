@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,6 +13,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.images import UnusableError, read_annotated
 from segmill.engine.sources.coco_file import Annotation, Photo, photo_folder, read_coco
 from segmill.engine.sources.masks import rasterise, read_segmentation
+from segmill.engine.sources.patches import Patch, surroundings
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.kernels.arrays import Host
 
@@ -23,25 +23,6 @@ class Instance:
     id: str
     category: int  # a position in the bank's list
     segmentation: bytes
-
-
-class _Patch(NamedTuple):
-    """A mask, cut to its box."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-    mask: Host
-
-    def holds(self, other: "_Patch") -> bool:
-        """Whether at least half of the other mask lies in this one."""
-        left, top = max(self.left, other.left), max(self.top, other.top)
-        width, height = min(self.right, other.right) - left, min(self.bottom, other.bottom) - top
-        if width <= 0 or height <= 0:
-            return False
-        ours, theirs = (patch.mask[top - patch.top :, left - patch.left :][:height, :width] for patch in (self, other))
-        return bool(2 * np.count_nonzero(ours & theirs) >= np.count_nonzero(other.mask))
 
 
 @dataclass(frozen=True)
@@ -78,12 +59,13 @@ class AnnotatedPhoto:
                 yield Skipped(f"{self.name}#{instance.id}", str(error))
                 continue
             y, x, h, w = cv2.boundingRect(mask.T)  # pycocotools' masks lie column by column
-            found.append((instance, _Patch(x, y, x + w, y + h, mask[y : y + h, x : x + w].copy())))
+            found.append((instance, Patch(x, y, x + w, y + h, mask[y : y + h, x : x + w].copy())))
         for instance, patch in found:
             rgba = pixels[patch.top : patch.bottom, patch.left : patch.right].copy()
             rgba[..., 3] *= patch.mask
             shows = {other.category for other, inner in found if other is not instance and patch.holds(inner)}
             provenance = {"image_id": str(self.photo.id), "annotation_id": instance.id}
+            provenance |= surroundings(patch, [other for _, other in found if other is not patch], width, height)
             key = f"{self.name}#{instance.id}"
             yield Cutout(key, instance.category, rgba, self.name, shows=tuple(sorted(shows)), provenance=provenance)
 

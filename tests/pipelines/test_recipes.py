@@ -1,14 +1,17 @@
+import shutil
+
 import pytest
 
 from segmill.engine.errors import SegmillError
 from segmill.exporters.manifest import read_manifest
 from segmill.pipelines.compose import compose
 from segmill.pipelines.recipe import READY, make_recipe
+from segmill.pipelines.score import score
 from tests.support import check_dataset, samples_of
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in READY.glob("*.toml")))
-def test_every_ready_recipe_passes_the_outside_checker(name, demo_bank, coco_bank, data, tmp_path):
+def test_every_ready_recipe_passes_the_outside_checker(name, demo_bank, coco_bank, data, tmp_path, tmp_path_factory):
     instances, lvis = data / "coco" / "instances.json", data / "lvis" / "lvis_v1_train_cat_info.json"
     banks, settings = {
         "sos-lvis": ([demo_bank], {"selection.categories": lvis, "selection.frequency_weights": {"r": 5}}),
@@ -18,6 +21,9 @@ def test_every_ready_recipe_passes_the_outside_checker(name, demo_bank, coco_ban
         "copy-paste": ([coco_bank], {"backgrounds.annotations": instances}),
         "x-paste": ([demo_bank], {"backgrounds.annotations": instances}),
     }.get(name, ([demo_bank], {}))
+    if name == "sos-real":
+        banks = [shutil.copytree(coco_bank, tmp_path_factory.mktemp("scored") / "bank")]
+        score(banks[0], workers=1)
     compose(banks, tmp_path, 24, size=256, recipe=name, settings=settings, workers=1)
     hosted = name.endswith("paste")
     assert check_dataset(tmp_path, *["--overlap", "--min-visible", "0"] * hosted)["samples"] == 24

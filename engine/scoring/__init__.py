@@ -1,0 +1,1 @@
+"""Quality scores for segments: from their shapes, and from trained classifiers."""

@@ -1,0 +1,69 @@
+"""The masks of one photo, and what they tell of each other."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from segmill.kernels.arrays import Host
+
+REACH = 3  # pixels. Annotators' polygons stop about this far short of the photo's edge, and of each other
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * REACH + 1, 2 * REACH + 1))
+
+
+class Patch(NamedTuple):
+    """A mask, cut to its box."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    mask: Host
+
+    def common(self, other: "Patch") -> tuple[Host, Host] | None:
+        """Views of this mask and the other where their boxes overlap."""
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        width, height = min(self.right, other.right) - left, min(self.bottom, other.bottom) - top
+        if width <= 0 or height <= 0:
+            return None
+        ours, theirs = (patch.mask[top - patch.top :, left - patch.left :][:height, :width] for patch in (self, other))
+        return ours, theirs
+
+    def holds(self, other: "Patch") -> bool:
+        """Whether at least half of the other mask lies in this one."""
+        both = self.common(other)
+        return both is not None and bool(2 * np.count_nonzero(both[0] & both[1]) >= np.count_nonzero(other.mask))
+
+
+def surroundings(patch: Patch, others: Sequence[Patch], width: int, height: int) -> dict[str, str]:
+    """What only the photo can tell about a mask, as provenance for `segmill score`. docs/score.md has the terms."""
+    if not patch.mask.any():
+        return {}
+    touching, covered = _neighbours(patch, others)
+    facts = {"edge": _on_edge(patch, width, height), "touching": touching, "covered": covered}
+    return {name: f"{value:.3g}" for name, value in facts.items()}
+
+
+def _on_edge(patch: Patch, width: int, height: int) -> float:
+    """The length of the photo's edge that the mask reaches, over the root of its area."""
+    mask, gaps = patch.mask, (patch.top, height - patch.bottom, patch.left, width - patch.right)
+    sides = mask, mask[::-1], mask.T, mask.T[::-1]
+    length = sum(np.count_nonzero(side[: max(0, REACH - gap)].any(0)) for side, gap in zip(sides, gaps, strict=True))
+    return float(length / np.sqrt(np.count_nonzero(mask)))
+
+
+def _neighbours(patch: Patch, others: Sequence[Patch]) -> tuple[float, float]:
+    """The share of the mask's outline that other masks touch, and the share of its convex hull that they cover."""
+    mask = cv2.copyMakeBorder(patch.mask, REACH, REACH, REACH, REACH, cv2.BORDER_CONSTANT)
+    around = Patch(patch.left - REACH, patch.top - REACH, patch.right + REACH, patch.bottom + REACH, mask * 0)
+    for other in others:
+        # A mask that holds this one, as a table's holds its cups, lies behind it.
+        if (both := around.common(other)) and not other.holds(patch):
+            np.bitwise_or(*both, out=both[0])
+    if not around.mask.any():
+        return 0, 0
+    outline = np.concatenate(cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
+    hull = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(outline), (1,))
+    touching = cv2.dilate(around.mask, _DISC)[outline[:, 1], outline[:, 0]].mean()
+    return float(touching), float(np.count_nonzero(hull & around.mask) / np.count_nonzero(hull))
