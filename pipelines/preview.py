@@ -1,6 +1,6 @@
-"""`segmill preview`: a dataset as a PNG contact sheet or an HTML page.
+"""`segmill preview`: a dataset or a bank as a PNG contact sheet or an HTML page.
 
-Only the first samples are read, whatever the dataset's size. Scenes don't depend on their place in it, so those are
+Only a dataset's first samples are read, whatever its size. Scenes don't depend on their place in it, so those are
 as fair a sample as any.
 """
 
@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from segmill.engine.bank.format import HEADER
+from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.files import printable
 from segmill.engine.folders import write_whole
@@ -19,7 +21,9 @@ from segmill.exporters.page.census import Census, counted
 from segmill.exporters.page.charts import charts
 from segmill.exporters.page.scenes import card, gallery
 from segmill.exporters.page.shell import OPENING, page, section
+from segmill.exporters.page.showcase import showcase
 from segmill.exporters.shards import Stored, read_shard
+from segmill.pipelines.preview_bank import bank_page, bank_sheet
 
 MAX_SHOWN = 256
 MAX_CHECKED_BYTES = 2 << 30  # of a shard, whose checksum takes reading all of it
@@ -27,14 +31,18 @@ MAX_CHECKED_BYTES = 2 << 30  # of a shard, whose checksum takes reading all of i
 
 @dataclass(frozen=True)
 class PreviewSummary:
-    count: int  # images in the dataset
+    count: int  # images in the dataset, or segments in the bank
     shown: int
     charted: int  # 0 for a contact sheet
     bytes: int
+    unit: str = "images"
 
 
 def preview(dataset: str | Path, file: str | Path, count: int | None = None, *, charted: int = 1000) -> PreviewSummary:
-    """Show the first `count` samples: by default 16 on a sheet and 24 on a page, whose charts count `charted`."""
+    """Show a dataset's first `count` samples, or a bank's `count` largest categories.
+
+    By default that is 16 on a sheet and 24 on a page. The charts of a dataset's page count `charted` samples.
+    """
     folder, file = Path(dataset), Path(file)
     if file.suffix.lower() not in (".png", ".html", ".htm"):
         raise SegmillError(f"A preview is a .png or .html file, and {file} is neither.")
@@ -44,13 +52,20 @@ def preview(dataset: str | Path, file: str | Path, count: int | None = None, *, 
         raise SegmillError(f"count must be from 1 to {MAX_SHOWN}, not {count}.")
     if charted < 1:
         raise SegmillError(f"charted must be 1 or more, not {charted}.")
-    manifest = whole_manifest(folder)
     _require_replaceable(file, PNG_MARK if is_sheet else OPENING.encode())
-    count, charted = min(count, manifest.count), 0 if is_sheet else min(charted, manifest.count)
-    data = _sheet(folder, manifest, count) if is_sheet else _page(folder, manifest, count, charted).encode()
+    if (folder / HEADER).is_file():
+        shown = showcase(Bank(folder), count)
+        data = bank_sheet(shown) if is_sheet else bank_page(shown).encode()
+        total = len(shown.bank)
+        summary = PreviewSummary(total, len(shown.scores), 0 if is_sheet else total, len(data), "segments")
+    else:
+        manifest = whole_manifest(folder)
+        count, charted = min(count, manifest.count), 0 if is_sheet else min(charted, manifest.count)
+        data = _sheet(folder, manifest, count) if is_sheet else _page(folder, manifest, count, charted).encode()
+        summary = PreviewSummary(manifest.count, count, charted, len(data))
     file.parent.mkdir(parents=True, exist_ok=True)
     write_whole(file, data)
-    return PreviewSummary(manifest.count, count, charted, len(data))
+    return summary
 
 
 def _require_replaceable(file: Path, mark: bytes) -> None:
@@ -95,7 +110,7 @@ def _page(folder: Path, manifest: Manifest, count: int, charted: int) -> str:
         section("Charts", f"Counted in {part(charted)}.", charts(census.charts(len(manifest.categories)))),
         gallery(cards, f"Showing {part(count)}. {hint}"),
     ]
-    return page("dataset", printable(folder.resolve().name), _facts(manifest), sections, "scenes")
+    return page("dataset", printable(folder.resolve().name), _facts(manifest), sections, "scenes.css", "scenes.js")
 
 
 def _facts(manifest: Manifest) -> dict[str, str]:

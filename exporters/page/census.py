@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
+from collections.abc import Iterable
 from typing import get_args
 
 from segmill.engine.sample import ExpressionType, Sample
@@ -20,6 +21,14 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def ranked_bars(categories: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
+    """The commonest, and the rest as one."""
+    ranked = sorted((bar for bar in categories if bar[1]), key=lambda bar: -bar[1])
+    if rest := ranked[MAX_CATEGORIES:]:
+        ranked[MAX_CATEGORIES:] = [(counted(len(rest), "other"), sum(count for _, count in rest))]
+    return ranked
+
+
 class Census:
     def __init__(self) -> None:
         self.images = 0
@@ -36,17 +45,15 @@ class Census:
 
     def charts(self, categories: int) -> list[Chart]:
         """`categories` is how many the dataset lists."""
-        objects, ranked = counted(self._categories.total(), "object"), self._categories.most_common()
-        named = [(name, count) for (_, name), count in ranked[:MAX_CATEGORIES]]
-        if rest := ranked[MAX_CATEGORIES:]:
-            named.append((counted(len(rest), "other"), sum(count for _, count in rest)))
+        objects = counted(self._categories.total(), "object")
+        named = ranked_bars((name, count) for (_, name), count in self._categories.items())
         types, targets = Counter[str](), Counter[int]()
         for (kind, reach), count in self._expressions.items():
             types[kind] += count
             targets[reach] += count
         expressions, listed = counted(types.total(), "expression"), counted(categories, "category", "categories")
         return [
-            Chart("Categories", f"{objects}, in {len(ranked):,} of the dataset's {listed}.", named),
+            Chart("Categories", f"{objects}, in {len(self._categories):,} of the dataset's {listed}.", named),
             Chart("Sizes", f"{objects}, by their share of the image.", _binned(_SIZES, self._sizes)),
             Chart("Visibility", f"{objects}, by the share not hidden or cut off.", _binned(_VISIBLE, self._visible)),
             Chart("Expression types", f"{expressions}.", [(kind, types[kind]) for kind in get_args(ExpressionType)]),

@@ -29,10 +29,10 @@ def section(title: str, note: str, body: str, controls: str = "") -> str:
     return f"<section><header>{heading}{controls}</header>{body}</section>"
 
 
-def page(kind: str, title: str, facts: Mapping[str, str], sections: Sequence[str], assets: str = "") -> str:
-    """`facts` go under the title. `assets` names a style sheet and a script in this folder, for the sections."""
-    style = _asset("shell.css") + (_asset(f"{assets}.css") if assets else "")
-    script = _asset(f"{assets}.js") if assets else ""
+def page(kind: str, title: str, facts: Mapping[str, str], sections: Sequence[str], *assets: str) -> str:
+    """`facts` go under the title. `assets` are style sheets and scripts in this folder, for the sections."""
+    style = "".join(_asset(name) for name in ("shell.css", *assets) if name.endswith(".css"))
+    script = "".join(_asset(name) for name in assets if name.endswith(".js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     listed = "".join(f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in facts.items())

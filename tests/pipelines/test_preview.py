@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segmill.engine.bank.prepare import Cutout, prepare
+from segmill.engine.bank.reader import Bank
+from segmill.engine.bank.writer import writing
+from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.exporters.manifest import shard_name
 from segmill.pipelines.compose import compose
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.preview import preview
-from tests.support import mask_of, run_cli, samples_of, save_image
+from tests.support import block, mask_of, run_cli, samples_of, save_image
 
 NAMES = ["<script>document.title='run'</script>", "</script>", "../x", '"><img src=x onerror=alert(1)>', "猫 &amp;"]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -175,3 +179,38 @@ def test_the_command(dataset, tmp_path):
     assert Image.open(tmp_path / "sheet.png").size == (2 * 512 + 18, 2 * 410 + 18)
     refused = run_cli("preview", dataset, tmp_path / "sheet.pdf")
     assert refused.returncode == 1 and ".png or .html" in refused.stderr
+
+
+def test_a_banks_page_ranks_its_scored_segments(demo_bank, visit, tmp_path):
+    bank = Bank(shutil.copytree(demo_bank, tmp_path / "bank"))
+    assert visit(bank.folder).locator("h2").all_text_contents() == ["Charts", "Left out", "Categories"]
+    values = np.random.default_rng(0).permutation(96) / 100
+    values[values >= 0.9] = np.nan
+    bank.write_scores("mine", values)
+    page, order = visit(bank.folder, 3), np.argsort(values).tolist()
+    for title, rows in (("Best", order[89:69:-1]), ("Worst", order[:20])):
+        part = page.locator("section", has=page.get_by_role("heading", name=title))
+        assert part.locator("code").all_text_contents() == [bank.segment(row).key for row in rows]
+        assert part.locator("li:last-child b").all_text_contents() == [f"{values[row]:.2f}" for row in rows]
+    assert bars(page, "mine").total() == 90 and bars(page, "Categories").total() == 96
+    shelf = page.locator(".shelf").first.locator("li:first-child b").all_text_contents()
+    scored = [text for text in shelf if text != "none"]
+    assert page.locator(".shelf").count() == 3 and len(shelf) == 8 and scored == sorted(scored, reverse=True)
+
+
+def test_a_banks_names_and_reasons_stay_text(visit, tmp_path):
+    categories = [Category(number + 1, name) for number, name in enumerate(NAMES)]
+    with writing(tmp_path / "bank", categories, given_ids=False, source=NAMES[0]) as writer:
+        for number, name in enumerate(NAMES):
+            writer.add(prepare(Cutout(name, number, block(30, 20), phrase=name, description=name)))
+        writer.commit({})
+    (tmp_path / "bank" / "skipped.tsv").write_text("".join(f"{name}\t{name}\n" for name in [*NAMES, NAMES[0]]))
+    page = visit(tmp_path / "bank")
+    for selector in (".segment code", ".segment h4", ".rejections th"):
+        assert page.locator(selector).all_text_contents() == NAMES
+    assert page.locator(".rejections td:first-child").all_text_contents() == ["2", "1", "1", "1", "1"]
+    assert page.locator("img").count() == len(NAMES) and page.title() == "bank · segmill"
+
+    assert "shows 5 of 5 segments" in run_cli("preview", tmp_path / "bank", tmp_path / "sheet.png").stdout
+    pixels = np.asarray(Image.open(tmp_path / "sheet.png")).astype(int)
+    assert (np.abs(pixels - (200, 30, 30)).max(-1) < 8).sum() == pytest.approx(5 * 115 * 77, rel=0.05)
