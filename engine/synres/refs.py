@@ -71,6 +71,8 @@ def read_targets(
     merged. `splits` chooses among them; by default all are taken.
     """
     refs = read_refs(path)
+    if refs == []:
+        raise SegmillError(f"{path} holds no refs.")
     annotations = path if refs is None else annotations or path.with_name("instances.json")
     if not annotations.is_file():
         raise SegmillError(f"The refs in {path} need their annotations, but there is no file {annotations}.")

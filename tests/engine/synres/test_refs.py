@@ -127,6 +127,8 @@ def test_what_is_missing_is_named_and_counted(folder):
     assert found.reasons["the annotation is missing"] == 2
     with pytest.raises(SegmillError, match="no split 'test'. It has train, val"):  # noqa: RUF043
         read_targets(path, splits=["test"])
+    with pytest.raises(SegmillError, match="holds no refs"):
+        read_targets(written(folder, b"", "empty.jsonl"))
     (folder / "instances.json").unlink()
     with pytest.raises(SegmillError, match="need their annotations"):
         read_targets(path)
