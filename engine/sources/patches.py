@@ -65,5 +65,5 @@ def _neighbours(patch: Patch, others: Sequence[Patch]) -> tuple[float, float]:
         return 0, 0
     outline = np.concatenate(cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
     hull = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(outline), (1,))
-    touching = cv2.dilate(around.mask, _DISC)[outline[:, 1], outline[:, 0]].mean()
+    touching = cv2.dilate(around.mask, _DISC)[tuple(outline.T[::-1].astype(np.intp))].mean()
     return float(touching), float(np.count_nonzero(hull & around.mask) / np.count_nonzero(hull))
