@@ -27,6 +27,30 @@ def spelling(name: str) -> str:
     return " ".join(re.split(r"[\s_()-]+", unicodedata.normalize("NFKC", name).casefold())).strip() or name
 
 
+# COCO's categories, by id and name, that LVIS calls otherwise. The id tells COCO's `mouse` from anyone's rodent.
+_IN_LVIS = {
+    (3, "car"): "car automobile",
+    (6, "bus"): "bus vehicle",
+    (7, "train"): "train railroad vehicle",
+    (11, "fire hydrant"): "fireplug",
+    (32, "tie"): "necktie",
+    (35, "skis"): "ski",
+    (37, "sports ball"): "ball",
+    (46, "wine glass"): "wineglass",
+    (55, "orange"): "orange fruit",
+    (60, "donut"): "doughnut",
+    (63, "couch"): "sofa",
+    (72, "tv"): "television set",
+    (73, "laptop"): "laptop computer",
+    (74, "mouse"): "mouse computer equipment",
+    (75, "remote"): "remote control",
+    (76, "keyboard"): "computer keyboard",
+    (77, "cell phone"): "cellular telephone",
+    (78, "microwave"): "microwave oven",
+    (89, "hair drier"): "hair dryer",
+}
+
+
 class Names:
     """Finds a category by its name or, failing that, by a synonym that no other category has."""
 
@@ -37,6 +61,18 @@ class Names:
             self._names[spelling(category.name)].append(category)
             for synonym in set(map(spelling, category.synonyms)):
                 self._synonyms[synonym].append(category)
+            # Any ball isn't a sports ball, though a sports ball is a ball.
+            if (other := _IN_LVIS.get((category.id, spelling(category.name)), "ball")) != "ball":
+                self._synonyms[other].append(category)
+
+    def match(self, other: Category) -> Category | None:
+        """The category that is the same as one of another list."""
+        same = self._names.get(spelling(other.name), [])
+        if twin := next((category for category in same if category.id == other.id), None):
+            return twin
+        if same:
+            return self.require(other.name, "Joining categories")
+        return self.find(_IN_LVIS.get((other.id, spelling(other.name)), other.name)) or self.find(other.name)
 
     def find(self, name: str) -> Category | None:
         found = self._names.get(spelling(name)) or self._synonyms.get(spelling(name), [])

@@ -1,5 +1,6 @@
 """Where segmill keeps what it can make again, and how it writes files without endangering the user's."""
 
+import errno
 import fcntl
 import os
 import uuid
@@ -10,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.stores import StorePath, on_store, sizes
 
 
 def cache_folder(name: str) -> Path:
@@ -27,12 +29,16 @@ def is_litter(name: str) -> bool:
 def require_empty(folder: Path, hint: str = "Choose a new or empty folder.") -> None:
     if folder.exists() and not folder.is_dir():
         raise SegmillError(f"{folder} is a file, not a folder. {hint}")
-    if folder.exists() and (held := sorted(name for name in os.listdir(folder) if not is_litter(name))):  # noqa: PTH208
+    if held := sorted(name for name in sizes(folder) if not is_litter(name)):
         raise SegmillError(f"{folder} already holds other files, such as {held[0]}. {hint}")
 
 
 def write_whole(path: Path, data: bytes | memoryview, *, durable: bool = True) -> None:
     """Replace `path` in one step, so that no reader and no crash finds half of it."""
+    if isinstance(path, StorePath):
+        path.upload(bytes(data))
+        return
+    path.parent.mkdir(exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with temporary.open("wb") as file:
@@ -46,15 +52,24 @@ def write_whole(path: Path, data: bytes | memoryview, *, durable: bool = True) -
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other segmill jobs out of `folder`. The system drops the lock however the process ends."""
+def locked(folder: Path, *, shared: bool = False, wait: bool = False) -> Iterator[None]:
+    """Keep other segmill jobs out of `folder`, unless all are `shared`. The lock ends with the process.
+
+    Stores have no locks, and nor have some network file systems.
+    """
+    if on_store(folder):
+        yield
+        return
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB * (not wait))
         except BlockingIOError:
             raise SegmillError(f"Another job is writing to {folder}. Let it finish, or use another folder.") from None
+        except OSError as error:
+            if error.errno not in (errno.EBADF, errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise
         yield
     finally:
         os.close(descriptor)

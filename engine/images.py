@@ -22,7 +22,7 @@ class UnusableError(SegmillError):
     """One input can't be used. The message is a short reason, without the input's name, to count such inputs by."""
 
 
-def read_rgba(path: Path, *, at_least: int | None = None) -> Host:
+def read_rgba(path: Path | bytes, *, at_least: int | None = None) -> Host:
     """[H,W,4] with straight alpha. With `at_least`, a large JPEG may come at a fraction with sides no shorter."""
     with _opened(path) as image:
         if at_least:
@@ -46,14 +46,17 @@ def read_annotated(path: Path, width: int, height: int) -> Host:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    if not path.is_file():
+def _opened(path: Path | bytes) -> Iterator[Image.Image]:
+    if isinstance(path, Path) and not path.is_file():
         raise UnusableError("the file is missing")
     too_large = UnusableError(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", *_AVIF)) as image,
+            Image.open(
+                path if isinstance(path, Path) else io.BytesIO(path),
+                formats=("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", *_AVIF),
+            ) as image,
         ):
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
@@ -92,7 +95,9 @@ def _keyed_alpha(image: Image.Image) -> Host | None:
     """Alpha for a PNG with one transparent colour. Pillow matches the colour only at a depth of 8 bits."""
     if image.format != "PNG" or "transparency" not in image.info or image.mode in ("P", "1"):
         return None
-    data = np.fromfile(getattr(image, "filename"), np.uint8)  # noqa: B009
+    file = getattr(image, "fp")  # noqa: B009
+    file.seek(0)
+    data = np.frombuffer(file.read(), np.uint8)
     depth, stored = int(data[24]), cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if stored is None:
         raise ValueError

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from functools import cached_property
+from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import DupFd
 from typing import IO, Any
 
@@ -16,8 +17,9 @@ SMALL = 1 << 20
 class Shared:
     """When a worker is started with this, it inherits a file that has no name, so nothing is ever left behind."""
 
-    def __init__(self, array: Host) -> None:
-        self.array = array
+    def __init__(self, array: Host, mapped_by: tuple[object, str] | None = None) -> None:
+        """`mapped_by` is an object and its attribute, if the array is a file's already and a worker can map that."""
+        self.array, self._mapped_by = array, mapped_by
         array.flags.writeable = False
 
     @cached_property
@@ -29,9 +31,16 @@ class Shared:
         return file
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.array.nbytes < SMALL:
+        if self._mapped_by:
+            return _borrow, self._mapped_by
+        # Only a process that is being started can inherit. Ray shares a pickled array between a machine's actors.
+        if self.array.nbytes < SMALL or not get_spawning_popen():
             return Shared, (self.array,)
         return _attach, (DupFd(self._file.fileno()), self.array.dtype)
+
+
+def _borrow(owner: object, name: str) -> Shared:
+    return Shared(getattr(owner, name), (owner, name))
 
 
 def _attach(descriptor: Any, dtype: np.dtype[Any]) -> Shared:

@@ -8,6 +8,7 @@ from pathlib import Path
 import xxhash
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.stores import sizes
 from segmill.exporters.manifest import MANIFEST, Manifest, Shard, read_manifest
 
 
@@ -16,16 +17,20 @@ def whole_manifest(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     if not 0 < manifest.count == sum(shard.count for shard in manifest.shards):
         raise SegmillError(f"{folder / MANIFEST} is damaged: its count is 0, or not the sum of its shards' counts.")
+    held = sizes(folder)
     for shard in manifest.shards:
-        if not (path := folder / shard.name).is_file() or path.stat().st_size != shard.bytes:
+        if held.get(shard.name) != shard.bytes:
             raise SegmillError(f"The dataset {folder} is damaged: {shard.name} is missing or has the wrong size.")
     return manifest
 
 
-def require_checksum(folder: Path, shard: Shard) -> None:
+def passes_checksum(folder: Path, shard: Shard) -> bool:
     with (folder / shard.name).open("rb") as file:
-        digest = hashlib.file_digest(file, xxhash.xxh3_128)
-    if digest.hexdigest() != shard.checksum:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == shard.checksum
+
+
+def require_checksum(folder: Path, shard: Shard) -> None:
+    if not passes_checksum(folder, shard):
         raise SegmillError(f"The dataset {folder} is damaged: {shard.name} fails its checksum.")
 
 

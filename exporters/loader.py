@@ -9,6 +9,7 @@ import simplejpeg
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.models.extras import needs_extra
+from segmill.engine.stores import locate
 from segmill.exporters.intact import decoding, require_checksum, whole_manifest
 from segmill.exporters.manifest import Shard
 from segmill.exporters.shards import Stored
@@ -48,7 +49,7 @@ class ShardDataset(Epochs):
     ) -> None:
         if buffer < 1:
             raise SegmillError(f"buffer must be 1 or more, not {buffer}.")
-        self.folder = Path(folder).absolute()
+        self.folder = locate(folder).absolute()
         manifest = whole_manifest(self.folder)
         super().__init__(manifest.count, batch_size, rank, world_size)
         self._examples = Examples(manifest.categories, Form(masks, crowds, uint8, transforms))

@@ -1,133 +1,134 @@
-"""A dataset's folder while a job fills it: what is there, what is missing, and committing the rest.
+"""A dataset's folder while a job fills it: what is there, what is missing, and the manifest once nothing is.
 
-An unfinished dataset has `unfinished.json`, a manifest with no shards, and a hidden receipt for each whole shard.
+A shard is whole if a receipt, or an earlier manifest, gives its size. Receipts are only ever added, so ranks need no
+locks: whichever of them sees every shard writes the manifest.
 """
 
-import os
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.folders import locked, require_empty, write_whole
-from segmill.exporters.companions import commit_index, write_companions
+from segmill.engine.folders import is_litter, locked, require_empty, write_whole
+from segmill.engine.stores import on_store, sizes
+from segmill.exporters.companions import write_companions
+from segmill.exporters.identity import identity, require_same
+from segmill.exporters.intact import passes_checksum
 from segmill.exporters.manifest import MANIFEST, UNFINISHED, Manifest, Shard, parse_manifest, shard_name
-from segmill.exporters.shards import partial_path
-
-_RECEIPT = ".{}.receipt"
+from segmill.exporters.target import OWNER, RECEIPTS, Target
 
 
 class Output:
-    def __init__(self, folder: Path, draft: Manifest) -> None:
-        self.folder, self._draft = folder, draft
-        self._finished = (folder / MANIFEST).is_file()
-        self._listed: list[Shard] = []
-        self.kept: list[str] = []  # the user's files that `finish` found in place of the card or wids.json
-        if found := next((folder / name for name in (MANIFEST, UNFINISHED) if (folder / name).is_file()), None):
-            earlier = parse_manifest(found)
-            _require_same(folder, earlier, draft)
-            receipts = [msgspec.json.decode(path.read_bytes(), type=Shard) for path in self._own(_RECEIPT)]
-            self._listed = earlier.shards if self._finished else receipts
-        self.shards = {shard.name: shard for shard in self._listed if _size(folder / shard.name) == shard.bytes}
-        self._committer = ThreadPoolExecutor(1)
-        self._committing = self._committer.submit(lambda: None)
+    """Rank r of w has the shards whose numbers are r modulo w."""
 
-    def _own(self, pattern: str) -> list[Path]:
-        return list(self.folder.glob(pattern.format("shard-*.tar")))
+    def __init__(self, folder: Path, draft: Manifest, rank: int, world_size: int) -> None:
+        self.folder, self._draft, self._rank, self._world_size = folder, draft, rank, world_size
+        self.target = Target(folder.resolve(), identity(draft))
+        self.kept: list[str] = []  # the user's files that `finish` found in place of the card or wids.json
+        self._finished, self._listed = self._earlier()
+
+    def _earlier(self) -> tuple[bool, list[Shard]]:
+        """Whether the folder holds a finished dataset, and the shards of the last manifest that it had."""
+        # Another rank may be putting one of these in the other's place.
+        for name in (UNFINISHED, MANIFEST, UNFINISHED):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                require_same(self.folder, earlier := parse_manifest(self.folder / name), self._draft)
+                return name == MANIFEST, earlier.shards
+        return False, []
+
+    def _claims(self) -> list[tuple[str, int, int]]:
+        """The name, count and size of every shard that was ever committed."""
+        receipts = [name.split("_") for name in sizes(self.folder / RECEIPTS) if name.startswith(self.target.identity)]
+        claims = [(name, int(count), int(size)) for _, name, count, size in receipts]
+        return claims + [(shard.name, shard.count, shard.bytes) for shard in self._listed]
+
+    def _whole(self, counts: Sequence[int]) -> dict[int, int]:
+        """The sizes, by number, of the shards that are there with these counts."""
+        claims, held = set(self._claims()), sizes(self.folder)
+        found = {number: (name := shard_name(number), count, held.get(name, -1)) for number, count in enumerate(counts)}
+        return {number: claim[2] for number, claim in found.items() if claim in claims}
+
+    def _shard(self, number: int, count: int, size: int) -> Shard:
+        receipt = self.target.receipt(shard_name(number), count, size)
+        try:
+            return msgspec.json.decode(receipt.read_bytes(), type=Shard)
+        except FileNotFoundError:  # a copy of the dataset that left the hidden folder behind
+            return self._listed[number]
+        except msgspec.DecodeError:
+            raise SegmillError(f"{receipt} is damaged. Remove it, and run the same command again.") from None
 
     def held(self, shard_size: int) -> int:
         """The least count that loses no sample which an earlier run wrote."""
-        return max((int(shard.name[6:-4]) * shard_size + shard.count for shard in self._listed), default=0)
+        return max((int(name[6:-4]) * shard_size + count for name, count, _ in self._claims()), default=0)
 
-    def missing(self, counts: list[int]) -> list[int]:
-        """The numbers of the shards that are yet to be written, given how many samples each should have."""
-        have = {name: shard.count for name, shard in self.shards.items()}
-        return [number for number, count in enumerate(counts) if have.get(shard_name(number)) != count]
+    def missing(self, counts: Sequence[int], *, repair: bool = False) -> list[int]:
+        """This rank's shards that are yet to be written, given each one's count. `repair` reads the others through."""
+        whole, own = self._whole(counts), range(self._rank, len(counts), self._world_size)
+        for number in own if repair else ():
+            if number in whole and not passes_checksum(self.folder, self._shard(number, counts[number], whole[number])):
+                (self.folder / shard_name(number)).unlink()
+                del whole[number]
+        return [number for number in own if number not in whole]
 
-    def begin(self, numbers: list[int]) -> None:
+    def begin(self, numbers: Sequence[int]) -> None:
         """Mark the dataset as unfinished, before these shards are written."""
-        if self._finished:
-            for number in numbers:
-                if number >= len(self._listed) and (self.folder / shard_name(number)).exists():
-                    raise SegmillError(f"{self.folder / shard_name(number)} is not part of the dataset. Move it away.")
-            for shard in self._listed:
-                self._receipt(shard)
-        write_whole(self.folder / UNFINISHED, _pretty(self._draft))
+        self._earlier()
+        held = sizes(self.folder) if self._finished else {}
+        for number in numbers:
+            if number >= len(self._listed) and shard_name(number) in held:
+                raise SegmillError(f"{self.folder / shard_name(number)} is not part of the dataset. Move it away.")
+        write_whole(self.folder / UNFINISHED, _pretty(msgspec.structs.replace(self._draft, shards=self._listed)))
+        write_whole(self.folder / RECEIPTS / OWNER, self.target.identity.encode())
         (self.folder / MANIFEST).unlink(missing_ok=True)
 
-    def _receipt(self, shard: Shard) -> None:
-        write_whole(self.folder / _RECEIPT.format(shard.name), msgspec.json.encode(shard))
+    def finish(self, counts: Sequence[int]) -> tuple[list[Shard], bool]:
+        """Every shard and True, with the manifest written; or, while other ranks' are missing, this rank's."""
+        whole = self._whole(counts)
+        complete = len(whole) == len(counts)
+        if not complete and self._world_size == 1:
+            raise SegmillError(f"Something else has changed the shards in {self.folder}. Run the same command again.")
+        numbers = [number for number in whole if complete or number % self._world_size == self._rank]
+        with ThreadPoolExecutor(16) as readers:
+            shards = list(readers.map(lambda number: self._shard(number, counts[number], whole[number]), numbers))
+        if complete:
+            manifest = msgspec.structs.replace(self._draft, count=sum(counts), shards=shards)
+            self.kept = write_companions(self.folder, manifest)
+            write_whole(self.folder / MANIFEST, _pretty(manifest))
+            (self.folder / UNFINISHED).unlink(missing_ok=True)
+        return shards, complete
 
-    def commit(self, shard: Shard) -> None:
-        """Give a whole shard its name. That waits for the disk, so it goes on behind the caller's next shard."""
-        self._committing.result()
-        self._committing = self._committer.submit(self._commit, shard)
-
-    def _commit(self, shard: Shard) -> None:
-        with partial_path(self.folder, shard.name).open("rb") as file:
-            os.fsync(file.fileno())
-        partial_path(self.folder, shard.name).replace(self.folder / shard.name)
-        commit_index(self.folder, shard)
-        self._receipt(shard)
-        self.shards[shard.name] = shard
-
-    def finish(self) -> Manifest:
-        self._committing.result()
-        shards = [self.shards[shard_name(number)] for number in range(len(self.shards))]
-        manifest = msgspec.structs.replace(self._draft, count=sum(shard.count for shard in shards), shards=shards)
-        self.kept = write_companions(self.folder, manifest)
-        write_whole(self.folder / MANIFEST, _pretty(manifest))
-        for path in (self.folder / UNFINISHED, *self._own(_RECEIPT)):
-            path.unlink(missing_ok=True)
-        return manifest
-
-    def close(self) -> None:
-        self._committer.shutdown()
-        for path in (*self._own(".{}.partial"), *self.folder.glob(".shard-*.idx.partial")):
-            path.unlink()
+    def sweep(self) -> None:
+        """Remove what this rank, or an earlier run of it, left half written."""
+        for path in self.target.staging.glob(".shard-*.tar.*.partial"):
+            if int(path.name[7:13]) % self._world_size == self._rank:
+                path.unlink(missing_ok=True)
+        if self._world_size == 1 and not on_store(self.folder):
+            for path in (*self.folder.glob(f".{'?' * 32}.partial"), *(self.folder / RECEIPTS).glob(".*.partial")):
+                path.unlink()
+            # A job that made nothing has no claim on the folder: its settings may be what stopped it.
+            if [name for name in sizes(self.folder) if not is_litter(name)] == [UNFINISHED] and not self._claims():
+                (self.folder / UNFINISHED).unlink()
 
 
-@contextmanager
-def open_output(folder: Path, draft: Manifest) -> Iterator[Output]:
+@contextlib.contextmanager
+def open_output(folder: Path, draft: Manifest, rank: int = 0, world_size: int = 1) -> Iterator[Output]:
     """Hold `folder`, which is new, empty, or a dataset of the same recipe and inputs as `draft`."""
-    if not any((folder / name).is_file() for name in (MANIFEST, UNFINISHED)):
+    try:
         require_empty(folder)
-    with locked(folder), closing(Output(folder, draft)) as output:
-        yield output
-
-
-def _size(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None
+    except SegmillError:
+        if not any((folder / name).is_file() for name in (UNFINISHED, MANIFEST, UNFINISHED)):
+            raise
+    with locked(folder, shared=world_size > 1):
+        output = Output(folder, draft, rank, world_size)
+        output.sweep()
+        try:
+            yield output
+        finally:
+            output.sweep()
 
 
 def _pretty(manifest: Manifest) -> bytes:
     return msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
-
-
-# Inputs may be moved or renamed: their fingerprints tell whether they are the same.
-_NAMES = frozenset({"path", "folder", "annotations", "boxes", "categories"})
-
-
-def _settings(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        value = dict(enumerate(value))
-    if not isinstance(value, dict):
-        yield name, value
-        return
-    for key, inner in value.items():
-        if key not in _NAMES:
-            yield from _settings(inner, f"{name}.{key}".lstrip("."))
-
-
-def _require_same(folder: Path, earlier: Manifest, draft: Manifest) -> None:
-    old, new = (dict(_settings(msgspec.json.decode(msgspec.json.encode(m.recipe)))) for m in (earlier, draft))
-    changes = [f"{key} was {old.get(key)}, not {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
-    inputs = earlier.fingerprints | draft.fingerprints
-    changes += [f"other {key}" for key in inputs if earlier.fingerprints.get(key) != draft.fingerprints.get(key)]
-    changes += ["other models"] * (earlier.models.keys() != draft.models.keys())
-    if changes:
-        raise SegmillError(f"{folder} holds a dataset made otherwise: {'; '.join(changes[:3])}. Choose another folder.")

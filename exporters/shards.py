@@ -4,7 +4,6 @@ import os
 import tarfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,7 +12,8 @@ import xxhash
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.sample import Sample
-from segmill.exporters.indexes import Sizes, dali_index, dali_name
+from segmill.engine.stores import locate
+from segmill.exporters.indexes import Sizes, dali_index
 from segmill.exporters.manifest import BAD_JSON, Shard, read_manifest
 
 BLOCK = tarfile.BLOCKSIZE
@@ -49,16 +49,18 @@ def _header(name: bytes, size: int) -> bytes:
     return b"".join((name, _BLANK[len(name) : 124], digits, _BLANK[135:148], checksum, _BLANK[154:]))
 
 
-def partial_path(folder: Path, name: str) -> Path:
-    return folder / f".{name}.partial"
+class Written(NamedTuple):
+    """A whole shard that is still a temporary local file."""
+
+    shard: Shard
+    path: Path
+    dali_index: bytes
 
 
 class ShardFile:
-    """A shard and its DALI index, being written under temporary names. `Output.commit` gives them the real ones."""
-
-    def __init__(self, file: BinaryIO, name: str, index: Path) -> None:
+    def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name, self._digest = file, name, xxhash.xxh3_128()
-        self._index, self._sizes, self._tally, self._flushed = index, list[Sizes](), Counter[str](), 0
+        self._sizes, self._tally, self._flushed = list[Sizes](), Counter[str](), 0
 
     def _put(self, *pieces: bytes) -> None:
         for piece in pieces:
@@ -81,18 +83,12 @@ class ShardFile:
             self._flushed += fresh
         return len(samples)
 
-    def finish(self) -> Shard:
+    def finish(self) -> Written:
         self._put(_PADDING)
         self._file.flush()
-        self._index.write_bytes(dali_index(self._sizes))
         tally = dict(sorted(self._tally.items()))
-        return Shard(self._name, len(self._sizes), self._file.tell(), self._digest.hexdigest(), tally)
-
-
-@contextmanager
-def new_shard(folder: Path, name: str) -> Iterator[ShardFile]:
-    with partial_path(folder, name).open("wb") as file:
-        yield ShardFile(file, name, partial_path(folder, dali_name(name)))
+        shard = Shard(self._name, len(self._sizes), self._file.tell(), self._digest.hexdigest(), tally)
+        return Written(shard, Path(self._file.name), dali_index(self._sizes))
 
 
 def read_shard(folder: Path, shard: Shard) -> Iterator[Stored]:
@@ -130,5 +126,5 @@ def read_shard(folder: Path, shard: Shard) -> Iterator[Stored]:
 
 def read_dataset(folder: str | Path) -> Iterator[Stored]:
     """Every sample of a finished dataset, in order."""
-    for shard in read_manifest(Path(folder)).shards:
-        yield from read_shard(Path(folder), shard)
+    for shard in read_manifest(locate(folder)).shards:
+        yield from read_shard(locate(folder), shard)

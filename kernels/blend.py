@@ -1,11 +1,11 @@
 """SOS's blend: give relit objects back their own colour, and more of their own lightness the smaller they are."""
 
 import os
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from segmill.kernels.arrays import Array, Host, to_host
+from segmill.kernels.arrays import Host, to_host
 from segmill.kernels.cpu import blend as cpu
 from segmill.kernels.records import MAX_OBJECTS
 
@@ -47,7 +47,7 @@ def lab_blend(
     def weights(counted: Host) -> Host:
         return area_weights(counted, alpha, steepness)
 
-    blended: Array
+    blended: Any
     if isinstance(original, np.ndarray) or not (original.is_cuda or os.environ.get("TRITON_INTERPRET") == "1"):
         first, second, ids = (np.ascontiguousarray(to_host(array), np.uint8) for array in (original, relit, owners))
         blended = cpu.blend(first, second, ids, weights(cpu.count(ids) if areas is None else areas), beta)

@@ -24,7 +24,8 @@ from segmill.kernels.arrays import wait_for
 from segmill.pipelines.compose import compose
 from segmill.pipelines.importing import fill_bank, import_bank
 from segmill.pipelines.job import open_job
-from segmill.pipelines.mill import Machine, Mill
+from segmill.pipelines.machine import Machine
+from segmill.pipelines.mill import Mill
 from segmill.pipelines.recipe import make_recipe
 from segmill.pipelines.workers import Inline, worker_count
 

@@ -18,7 +18,7 @@ from PIL import Image
 from perf.measure import apart, save, seconds, verdict
 from segmill.engine.bank import format as layout
 from segmill.engine.bank.reader import Bank
-from segmill.engine.bank.writer import writing
+from segmill.engine.bank.writer import sorted_members, writing
 from segmill.engine.categories import Category
 from segmill.engine.sources.drawn import drawn_source
 from segmill.pipelines.compose import compose
@@ -35,9 +35,10 @@ def inflate(small, large, segments, categories=47_000):
     index = bank.index[rng.integers(len(bank), size=segments)]
     index["category"] = rng.integers(categories, size=segments)
     index.tofile(large / layout.INDEX)
+    sorted_members(index).tofile(large / layout.order_name(segments))
     names = [Category(i + 1, f"kind {i}") for i in range(categories)]
     counts = np.bincount(index["category"], minlength=categories).tolist()
-    header = msgspec.structs.replace(bank.header, categories=names, counts=counts)
+    header = msgspec.structs.replace(bank.header, categories=names, counts=counts, checksums=[])
     (large / layout.HEADER).write_bytes(msgspec.json.encode(header))
     with writing(large, names, given_ids=False, source="inflated") as writer:
         writer.commit({}, complete=True)

@@ -6,27 +6,30 @@ To follow a sample, read on in `mill.py`, then `engine/layout/planner.py`, `engi
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from segmill.engine.compositor.backends import Backends, choose_backends
 from segmill.engine.errors import SegmillError
 from segmill.engine.stopwatch import Stopwatch
+from segmill.engine.stores import locate
 from segmill.exporters.output import open_output
-from segmill.pipelines.job import Job, open_job
-from segmill.pipelines.launch import make_shards, share_out
+from segmill.pipelines.job import open_job
+from segmill.pipelines.launchers.placement import placement
+from segmill.pipelines.launchers.shards import make_shards
+from segmill.pipelines.machine import check_cache
+from segmill.pipelines.mill import ShardWork
 from segmill.pipelines.progress import Progress
 from segmill.pipelines.recipe import make_recipe
-from segmill.pipelines.workers import worker_count
 
 MAX_SHARDS = 1_000_000
-MAX_CACHE_MB = 1 << 18
 
 
 @dataclass(frozen=True)
 class ComposeSummary:
+    finished: bool  # False while other ranks have shards to write; the rest is then of this rank's alone
     count: int  # images in the dataset
     made: int  # of those, by this run
     shards: int
@@ -54,7 +57,11 @@ def compose(
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
-    device: str = "auto",
+    rank: int | None = None,
+    world_size: int | None = None,
+    ray: str | None = None,
+    repair: bool = False,
+    device: str | Backends = "auto",
     decoder: str = "auto",
     encoder: str = "auto",
     cache_mb: int | None = None,
@@ -79,40 +86,41 @@ def compose(
         raise SegmillError("Say how many images to make, with --count.")
     if resolved.count > MAX_SHARDS * resolved.shard_size:
         raise SegmillError(f"That is over the limit of {MAX_SHARDS:,} shards. Raise --shard-size.")
-    if cache_mb is not None and not 0 <= cache_mb <= MAX_CACHE_MB:
-        raise SegmillError(f"cache_mb must be from 0 to {MAX_CACHE_MB}, not {cache_mb}.")
-    backends, workers = choose_backends(device, decoder, encoder), worker_count(workers)
-    return run_job(open_job(resolved), Path(out), backends, workers, cache_mb, progress or Progress(), began)
+    check_cache(cache_mb)
+    where = placement(workers, rank, world_size, ray)
+    backends = (
+        partial(choose_backends, device, decoder, encoder) if isinstance(device, str) else partial(Backends, *device)
+    )
+    # On Ray, this machine needs none of the hardware.
+    used, kind = (
+        ("Back ends as each actor finds them", str(device)) if ray else (str(backends()), backends().device or "cpu")
+    )
+    job, size = open_job(resolved), resolved.shard_size
+    if resolved.relight.method == "ic-light" and kind == "cpu":
+        where = replace(where, workers=1)  # torch uses every core
 
-
-def run_job(
-    job: Job, out: Path, backends: Backends, workers: int, cache_mb: int | None, progress: Progress, began: float
-) -> ComposeSummary:
-    asked, size = job.recipe.count or 0, job.recipe.shard_size
-    watch, skipped = Stopwatch(), dict[str, str]()
+    watch, skipped, progress = Stopwatch(), dict[str, str](), progress or Progress()
     for note in job.planner.catalogue.notes:
         progress.note(note)
-    with open_output(out, job.draft(backends.device)) as output:
-        if (count := max(asked, output.held(size))) > asked:
+    with open_output(locate(out), job.draft(), where.rank, where.world_size) as output:
+        if (count := max(resolved.count, output.held(size))) > resolved.count:
             progress.note(f"{out} already reaches {count:,} images. None is removed, so the dataset has that many.")
-        everything = [range(start, min(start + size, count)) for start in range(0, count, size)]
-        spans = {number: everything[number] for number in output.missing(list(map(len, everything)))}
-        made = sum(map(len, spans.values()))
-        mills, machine = share_out(job, backends, workers, len(spans), cache_mb)
-        progress.note(f"{backends}, {workers} worker{'s' * (workers > 1)}.")
-        progress.start(count, count - made, "images")
-        if spans:
-            output.begin(list(spans))
-            with closing(make_shards(job, mills, machine, out, spans, progress.advance)) as shards:
-                for shard, report in shards:
-                    output.commit(shard)
-                    watch.add(report.seconds)
-                    skipped |= report.skipped
-        manifest = output.finish()
+        counts = [min(size, count - start) for start in range(0, count, size)]
+        numbers = output.missing(counts, repair=repair)
+        own, made = sum(counts[where.rank :: where.world_size]), sum(counts[number] for number in numbers)
+        progress.note(f"{used}, {where}.")
+        progress.start(own, own - made, "images")
+        if numbers:
+            output.begin(numbers)
+            work = ShardWork(job, output.target, count, backends, cache_mb)
+            for report in make_shards(where, work, kind, numbers, counts, progress):
+                watch.add(report.seconds)
+                skipped |= report.skipped
+        shards, finished = output.finish(counts)
+    for name in output.kept:
+        progress.note(f"{name} has been edited, so it was not brought up to date.")
 
-    tally = sum((Counter(shard.tally) for shard in manifest.shards), Counter[str]())
-    stored, seconds = sum(shard.bytes for shard in manifest.shards), time.perf_counter() - began
-    rarer = job.planner.rarer_categories()
-    return ComposeSummary(
-        count, made, len(manifest.shards), stored, seconds, str(backends), dict(tally), watch.take(), rarer, skipped
-    )
+    tally = sum((Counter(shard.tally) for shard in shards), Counter[str]())
+    sizes = sum(shard.count for shard in shards), made, len(shards), sum(shard.bytes for shard in shards)
+    seconds, rarer = time.perf_counter() - began, job.planner.rarer_categories()
+    return ComposeSummary(finished, *sizes, seconds, used, dict(tally), watch.take(), rarer, skipped)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.stores import locate, on_store
 from segmill.exporters.checks import label_faults
 from segmill.exporters.destination import SUMMARY, staged, write_pieces
 from segmill.exporters.formats import coco, grefcoco, lvis, odvg, panoptic, refcoco, yolo
@@ -94,11 +95,15 @@ def export(
 
     With `part_size`, each `dest/part-NNNNN` is a whole export of that many images.
     """
-    began, dataset = time.perf_counter(), Path(dataset)
+    began, dataset = time.perf_counter(), locate(dataset)
     chosen = _choose(format, masks, phrase_share, max_negatives)
     for flag, value in (("--limit", limit), ("--part-size", part_size)):
         if value is not None and value < 1:
             raise SegmillError(f"{flag} must be 1 or more, not {value}.")
+    if on_store(locate(dest)):
+        raise SegmillError(
+            "An export is many small files, and goes to a local folder. Copy it to the store afterwards."
+        )
     manifest = whole_manifest(dataset)
     context = Context(
         sorted(manifest.categories, key=lambda category: category.id),

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segmill.engine.bank.format import HEADER, read_header
+from segmill.engine.bank.mirror import editable
 from segmill.engine.bank.writer import place_categories, writing
 from segmill.engine.categories import Category
-from segmill.engine.compositor.backends import choose_backends
 from segmill.engine.errors import SegmillError
 from segmill.engine.files import printable
 from segmill.engine.folders import require_empty
@@ -21,17 +21,19 @@ from segmill.engine.generation.plan import Plan, interleaved
 from segmill.engine.generation.settings import DESCRIPTIONS, GenerateSettings
 from segmill.engine.generation.writing import write_descriptions
 from segmill.engine.layout.catalogue import listing
+from segmill.engine.licences import licence_of
 from segmill.engine.llm.replies import Journal
-from segmill.engine.models.extras import needs_extra
+from segmill.engine.stores import locate
 from segmill.pipelines.generate_recipe import generate_settings
-from segmill.pipelines.generate_tasks import run_tasks
+from segmill.pipelines.generate_tasks import LOTS, Draw, DrawingWork, Lot, studios
 from segmill.pipelines.importing import COMMIT_SECONDS
+from segmill.pipelines.launchers.placement import placement
 from segmill.pipelines.ledger import Ledger
 from segmill.pipelines.progress import Progress
 from segmill.pipelines.skipped import skip_list
+from segmill.pipelines.workers import batched
 
 if TYPE_CHECKING:
-    from segmill.engine.generation.studio import Studio
     from segmill.engine.llm.client import Client
 
 REPLIES = "replies.jsonl"
@@ -39,6 +41,7 @@ REPLIES = "replies.jsonl"
 
 @dataclass(frozen=True)
 class GenerateSummary:
+    bank: str
     segments: int  # in the bank
     added: int  # by this run
     rejected: dict[str, int]  # by this run, by reason
@@ -54,13 +57,23 @@ def generate(
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    rank: int | None = None,
+    world_size: int | None = None,
+    ray: str | None = None,
     progress: Progress | None = None,
 ) -> GenerateSummary:
-    """Draws whichever of the pictures asked for `bank` has not seen. `settings` override the recipe, by dotted name."""
-    source, bank, progress = Path(categories), Path(bank), progress or Progress()
+    """Draws whichever of the pictures asked for `bank` has not seen. `settings` override the recipe, by dotted name.
+
+    A bank has one writer. So each of several ranks takes a share of the categories, into `bank`/rank-N.
+    """
+    source, progress, where = Path(categories), progress or Progress(), placement(None, rank, world_size, ray)
+    place = locate(bank) / f"rank-{where.rank:05}" if where.world_size > 1 else locate(bank)
     chosen = generate_settings(recipe, {**(settings or {}), **({"dis.checkpoint": dis} if dis else {})})
     # Whatever can be refused is refused before FLUX is loaded, and nothing is written until it has been.
-    listed = _fit(read_category_list(source), bank)
+    whole = read_category_list(source)
+    if not (share := whole.categories[where.rank :: where.world_size]):
+        raise SegmillError(f"{source} has fewer categories than there are ranks.")
+    listed = _fit(CategoryList(share, whole.given_ids), place)
     chosen.dis.file()
     texts = None if chosen.llm else _own_descriptions(listed.categories, chosen, progress)
     with ExitStack() as stack:
@@ -68,22 +81,26 @@ def generate(
             from segmill.engine.llm.client import connect
 
             client = stack.enter_context(connect(chosen.llm))
-        studio = _studio(chosen, device, progress)
+        loaded, draw = stack.enter_context(studios(DrawingWork(chosen, device), where, progress))
+        progress.note(loaded.summary)
 
-        name = printable(source.name)
-        writer = stack.enter_context(writing(bank, listed.categories, given_ids=listed.given_ids, source=name))
+        name, local = printable(source.name), stack.enter_context(editable(place))
+        writer = stack.enter_context(writing(local, listed.categories, given_ids=listed.given_ids, source=name))
         positions = writer.add_categories(listed.categories, given_ids=listed.given_ids)
+        writer.header.models |= {
+            model: licence_of(model) for model in (loaded.model, chosen.llm and chosen.llm.model) if model
+        }
         ledger = Ledger(writer, stack.enter_context(skip_list(writer)))
         ledger.commit()
-        texts = texts or _written_descriptions(client, listed.categories, chosen, bank, progress)
+        texts = texts or _written_descriptions(client, listed.categories, chosen, local, progress)
 
-        plan = Plan(chosen, interleaved(positions, listed.categories, texts), studio.painter.fingerprint)
+        plan = Plan(chosen, interleaved(positions, listed.categories, texts), loaded.fingerprint)
         began = time.perf_counter()
-        _draw(studio, plan, ledger, progress)
+        _draw(draw, plan, ledger, progress)
     counts = writer.header.counts
     empty = [category.name for category, at in zip(listed.categories, positions, strict=True) if not counts[at]]
     rejected = dict(ledger.rejected.most_common())
-    return GenerateSummary(sum(counts), ledger.added, rejected, empty, time.perf_counter() - began)
+    return GenerateSummary(str(place), sum(counts), ledger.added, rejected, empty, time.perf_counter() - began)
 
 
 def _fit(listed: CategoryList, bank: Path) -> CategoryList:
@@ -97,16 +114,6 @@ def _fit(listed: CategoryList, bank: Path) -> CategoryList:
     new, positions = place_categories(header.categories, listed.categories, given_ids=listed.given_ids)
     joined = header.categories + new
     return CategoryList([joined[position] for position in dict.fromkeys(positions)], listed.given_ids)
-
-
-def _studio(settings: GenerateSettings, device: str, progress: Progress) -> "Studio":
-    where = choose_backends(device).device or "cpu"
-    with needs_extra("models"):
-        from segmill.engine.generation.studio import Studio
-        from segmill.engine.models.runtime.backend import choose_backend
-    backend = choose_backend(where, settings.runtime, settings.precision)
-    progress.note(f"FLUX, IS-Net{' and CLIP' * bool(settings.clip)} on {where}, in the {backend.runtime} runtime.")
-    return Studio(settings, backend)
 
 
 def _own_descriptions(
@@ -134,13 +141,18 @@ def _written_descriptions(
     return [subject.kept for subject in subjects]
 
 
-def _draw(studio: "Studio", plan: Plan, ledger: Ledger, progress: Progress) -> None:
+def _draw(draw: Draw, plan: Plan, ledger: Ledger, progress: Progress) -> None:
     lacking = [sum(drawing.identity not in ledger.done for drawing in plan.task(n)) for n in range(plan.tasks)]
     progress.start(plan.pictures, plan.pictures - sum(lacking), "pictures")
 
+    groups = list(batched((number for number, count in enumerate(lacking) if count), LOTS))
+
+    def lots(group: list[int]) -> list[Lot]:
+        return [[drawing for drawing in plan.task(n) if drawing.identity not in ledger.done] for n in group]
+
     def tasks() -> Iterator[list[Outcome]]:
         try:
-            yield from run_tasks(studio, plan, (number for number, count in enumerate(lacking) if count), ledger.done)
+            yield from draw(groups, lambda group: sum(lacking[number] for number in group), lots)
         except (Exception, KeyboardInterrupt, SystemExit):
             # Raised in here, it came between two tasks' writes, so all that is written is whole.
             ledger.commit()
@@ -150,7 +162,6 @@ def _draw(studio: "Studio", plan: Plan, ledger: Ledger, progress: Progress) -> N
     for outcomes in tasks():
         for outcome in outcomes:
             ledger.add(outcome)
-        progress.advance(len(outcomes))
         if time.monotonic() > due:
             ledger.commit()
             due = time.monotonic() + COMMIT_SECONDS

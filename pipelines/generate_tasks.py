@@ -1,31 +1,82 @@
-"""Runs numbered tasks of a generation plan. It touches no bank, so several devices can each take their own numbers."""
+"""Draws a generation plan's pictures, in this process or in a launcher's slots. It touches no bank."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from segmill.engine.compositor.backends import choose_backends
+from segmill.engine.errors import SegmillError
 from segmill.engine.generation.finish import Outcome, Picture, finish
-from segmill.engine.generation.plan import Plan
+from segmill.engine.generation.plan import Drawing
+from segmill.engine.generation.settings import GenerateSettings
+from segmill.engine.models.extras import needs_extra
+from segmill.pipelines.launchers.launch import run_tasks, slots_for
+from segmill.pipelines.launchers.placement import Placement
+from segmill.pipelines.launchers.slots import Advance, Runner
+from segmill.pipelines.progress import Progress
 from segmill.pipelines.workers import ahead
 
-if TYPE_CHECKING:
-    from segmill.engine.generation.studio import Studio
+AHEAD = 1  # lots that the host finishes while the device draws the next
+LOTS = 8  # in a task. The device waits while a task's last lot is finished.
 
-AHEAD = 1  # tasks that the host finishes while the device draws the next
+Lot = list[Drawing]
 
 
-def run_tasks(
-    studio: "Studio", plan: Plan, numbers: Iterable[int], done: Container[int] = ()
-) -> Iterator[list[Outcome]]:
-    """Each task's outcomes, in order, less the pictures whose identities are `done`."""
+class Loaded(NamedTuple):
+    model: str
+    fingerprint: str
+    summary: str
 
-    def on_device(number: int) -> list[Picture]:
-        drawings = [drawing for drawing in plan.task(number) if drawing.identity not in done]
-        return list(studio.pictures(drawings)) if drawings else []
 
-    def on_host(pictures: list[Picture]) -> list[Outcome]:
-        return list(finishers.map(lambda picture: finish(picture, plan.settings), pictures))
+@dataclass(frozen=True)
+class DrawingWork:
+    """Called with its cores, it loads the models. A task is a list of lots; the empty one asks what was loaded."""
 
-    # The device's work stays in this thread, which CUDA graphs require. OpenCV, Numba and the codecs release the GIL.
-    with ThreadPoolExecutor(4) as finishers, ThreadPoolExecutor(1) as host:
-        yield from ahead(host, on_host, map(on_device, numbers), AHEAD)
+    settings: GenerateSettings
+    device: str
+
+    @contextmanager
+    def __call__(self, cores: int) -> Iterator[Runner]:
+        settings, where = self.settings, choose_backends(self.device).device or "cpu"
+        with needs_extra("models"):
+            from segmill.engine.generation.studio import Studio
+            from segmill.engine.models.runtime.backend import choose_backend
+        studio = Studio(settings, backend := choose_backend(where, settings.runtime, settings.precision))
+        summary = f"FLUX, IS-Net{' and CLIP' * bool(settings.clip)} on {where}, in the {backend.runtime} runtime."
+
+        def on_host(pictures: list[Picture]) -> list[Outcome]:
+            return list(finishers.map(lambda picture: finish(picture, settings), pictures))
+
+        def run(lots: list[Lot], advance: Advance) -> Any:
+            if not lots:
+                return Loaded(studio.painter.name, studio.painter.fingerprint, summary)
+            outcomes = []
+            for lot in ahead(host, on_host, (list(studio.pictures(lot)) for lot in lots), AHEAD):
+                outcomes += lot
+                advance(len(lot))
+            return outcomes
+
+        # The device's work stays in this thread, as CUDA graphs require. OpenCV, Numba and the codecs release the GIL.
+        with ThreadPoolExecutor(4) as finishers, ThreadPoolExecutor(1) as host:
+            yield run
+
+
+Draw = Callable[[Sequence[Any], Callable[[Any], int], Callable[[Any], list[Lot]]], Iterator[list[Outcome]]]
+
+
+@contextmanager
+def studios(work: DrawingWork, where: Placement, progress: Progress) -> Iterator[tuple[Loaded, Draw]]:
+    """What was loaded, and a function of tasks, their sizes and their lots that yields their outcomes in order."""
+    # On the CPU, torch uses every core from one process.
+    device = work.device if where.ray else choose_backends(work.device).device or "cpu"
+    with slots_for(where, work, device, 1 if device == "cpu" and not where.ray else 1 << 20) as slots:
+        if not slots:
+            with work(where.workers) as run:
+                yield run([], progress.advance), lambda tasks, _, lots: (run(lots(t), progress.advance) for t in tasks)
+            return
+        loaded = list(run_tasks(slots, [list[Lot]()] * len(slots), progress, len))
+        if len({each.fingerprint for each in loaded}) > 1:
+            raise SegmillError(f"The workers have different weights for {loaded[0].model}.")
+        yield loaded[0], lambda tasks, size, lots: run_tasks(slots, tasks, progress, size, lots)

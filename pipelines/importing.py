@@ -13,6 +13,7 @@ from pathlib import Path
 import xxhash
 
 from segmill.engine.bank import format as layout
+from segmill.engine.bank.mirror import editable
 from segmill.engine.bank.prepare import MIN_AREA, Prepared, prepare
 from segmill.engine.bank.writer import BankWriter, writing
 from segmill.engine.compositor.backends import choose_backends
@@ -23,7 +24,9 @@ from segmill.engine.models.dis.settings import DisSettings
 from segmill.engine.models.extras import needs_extra
 from segmill.engine.sources.annotated import annotated_source
 from segmill.engine.sources.folder import Matting, folder_source
+from segmill.engine.sources.listing import is_archive
 from segmill.engine.sources.source import Item, Skipped, Source
+from segmill.engine.stores import locate, on_store
 from segmill.pipelines.progress import Progress
 from segmill.pipelines.skipped import SKIPPED_LIST, skip_list
 from segmill.pipelines.workers import Inline, ahead, batched, processes, worker_count
@@ -50,6 +53,7 @@ def import_bank(
     masks: str | Path | None = None,
     metadata: str | Path | None = None,
     category_map: str | Path | None = None,
+    strip: int | None = None,
     dis: str | Path | DisSettings | None = None,
     device: str = "auto",
     min_area: int = MIN_AREA,
@@ -60,15 +64,28 @@ def import_bank(
 
     With `dis`, IS-Net's checkpoint, photos that have no transparency are cut out on `device`.
     """
-    source, bank = Path(source), Path(bank)
-    if source.is_dir() and bank.resolve().is_relative_to(source.resolve()):
+    source, bank = Path(source), locate(bank)
+    if not source.exists():
+        raise SegmillError(f"There is no file or folder {source}.")
+    if source.is_dir() and not on_store(bank) and bank.resolve().is_relative_to(source.resolve()):
         raise SegmillError(f"The bank {bank} would lie inside the source folder. Put it elsewhere.")
-    if dis and source.is_file():
-        raise SegmillError(f"--dis goes with a folder of photos, but {source} is a file.")
-    matting = _matting(dis, device) if dis else None
-    opened = _open(source, matting, *(Path(path) if path else None for path in (images, masks, metadata, category_map)))
-    name = printable(source.resolve().name)
-    return fill_bank(opened, name, bank, min_area, worker_count(workers), progress, threads=bool(dis))
+    if source.is_dir() or is_archive(source):
+        if images or masks:
+            raise SegmillError(f"--images and --masks go with an annotation file, which {source} is not.")
+        opened = folder_source(
+            source, _path(metadata), _path(category_map), _matting(dis, device) if dis else None, strip
+        )
+    elif metadata or category_map or dis or strip is not None:
+        raise SegmillError(f"--metadata, --category-map, --dis and --strip go with a folder, but {source} is a file.")
+    else:
+        opened = annotated_source(source, _path(images), _path(masks))
+    with editable(bank) as local:
+        name = printable(source.resolve().name)
+        return fill_bank(opened, name, local, min_area, worker_count(workers), progress, threads=bool(dis))
+
+
+def _path(name: str | Path | None) -> Path | None:
+    return Path(name) if name else None
 
 
 def _matting(dis: str | Path | DisSettings, device: str) -> Matting:
@@ -79,23 +96,6 @@ def _matting(dis: str | Path | DisSettings, device: str) -> Matting:
         from segmill.engine.models.runtime.backend import choose_backend
     # Eager is the one runtime that several threads can call at once.
     return Dis(settings, 1, choose_backend(choose_backends(device).device or "cpu", "eager"))
-
-
-def _open(
-    source: Path,
-    matting: Matting | None,
-    images: Path | None,
-    masks: Path | None,
-    metadata: Path | None,
-    ids: Path | None,
-) -> Source:
-    if not source.exists():
-        raise SegmillError(f"There is no file or folder {source}.")
-    if source.is_dir() and (images or masks):
-        raise SegmillError(f"--images and --masks go with an annotation file, but {source} is a folder.")
-    if not source.is_dir() and (metadata or ids):
-        raise SegmillError(f"--metadata and --category-map go with a folder, but {source} is a file.")
-    return folder_source(source, metadata, ids, matting) if source.is_dir() else annotated_source(source, images, masks)
 
 
 def fill_bank(

@@ -23,7 +23,8 @@ from segmill.engine.layout.boxes import Boxes
 from segmill.engine.layout.catalogue import open_catalogue
 from segmill.engine.layout.plan import Plan
 from segmill.engine.layout.planner import Planner
-from segmill.engine.relight.ic_light.settings import lighting
+from segmill.engine.licences import licence_of
+from segmill.engine.relight.ic_light.settings import lighting, working_size
 from segmill.engine.relight.relighter import Relighter
 from segmill.engine.sample import Sample
 from segmill.engine.stopwatch import Stopwatch
@@ -92,15 +93,29 @@ class Job:
             texts = [_encode(sample) for sample in samples]
         return texts, tally, Report(watch.take(), {})
 
-    def draft(self, device: str | None) -> Manifest:
-        """The manifest, less its shards."""
-        planner, relighter = self.planner, self.relighter(device)
+    def draft(self) -> Manifest:
+        """The manifest, less its shards. A model's weights are read for it, so missing ones are found here."""
+        planner, relight = self.planner, self.recipe.relight
         inputs: dict[str, Any] = {"bank": planner.catalogue, "backgrounds": planner.backgrounds, "boxes": planner.boxes}
-        inputs["model"] = relighter and relighter.model
+        fingerprints = {name: source.fingerprint for name, source in inputs.items() if source}
+        stored, banks = self.recipe.stored(), planner.catalogue.banks
+        sources = [f"{len(bank):,} segments from {bank.header.source}" for bank in banks]
+        sources += [
+            f"Backgrounds from {name}" for name in stored["backgrounds"].values() if isinstance(name, str) and name
+        ]
+        models = {name: licence for bank in banks for name, licence in bank.header.models.items()}
+        if relight.method == "ic-light":
+            working_size(relight.ic_light, *self.recipe.size)
+            from segmill.engine.relight.ic_light.model import identify
+
+            fingerprints["model"] = identify(relight.ic_light)
+            models |= {name: licence_of(name) for name in map(stored["relight"]["ic_light"].get, ("base", "offsets"))}
         return Manifest(
             segmill_version=version("segmill"),
-            recipe=self.recipe.stored(),
-            fingerprints={name: source.fingerprint for name, source in inputs.items() if source},
+            recipe=stored,
+            fingerprints=fingerprints,
+            sources=sources,
+            models=models,
             categories=planner.catalogue.categories,
         )
 
@@ -114,7 +129,7 @@ def open_job(recipe: Recipe) -> Job:
     catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
     boxes = Boxes(Path(layout.boxes), layout.objects, *recipe.size) if layout.boxes else None
     planner = Planner(catalogue, backgrounds, recipe.selection, layout, boxes, seed, *recipe.size)
-    planner.check()
+    catalogue.notes.extend(planner.check())
     return Job(recipe, planner)
 
 

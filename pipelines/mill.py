@@ -10,11 +10,11 @@ On the CPU the helpers are this thread. Beside a GPU they are processes, and the
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from segmill.engine.compositor.backends import Backends
 from segmill.engine.compositor.decoders import make_decoder
@@ -22,24 +22,20 @@ from segmill.engine.compositor.draw import Masks, draw
 from segmill.engine.compositor.encoders import make_encoder
 from segmill.engine.compositor.loader import Loader
 from segmill.engine.stopwatch import Stopwatch
-from segmill.exporters.manifest import Shard, sample_key, shard_name
-from segmill.exporters.shards import Stored, new_shard
+from segmill.engine.stores import on_store
+from segmill.exporters.manifest import sample_key
+from segmill.exporters.shards import Stored, Written
+from segmill.exporters.target import Target
 from segmill.kernels.paste import Pasted
 from segmill.pipelines.job import Job, Report
+from segmill.pipelines.launchers.slots import Runner
+from segmill.pipelines.machine import Machine, machine_for
 from segmill.pipelines.workers import Inline, ahead, processes
 
 CPU_BATCH_PIXELS = 2 << 20  # a batch stays in the processor's cache
 GPU_BATCH_PIXELS = 64 << 20
+STORE_READERS = 32  # threads, which mostly wait
 PLANS = 64  # scenes planned in one call, at least
-
-
-class Machine(NamedTuple):
-    """How a mill runs. None of this changes a label."""
-
-    backends: Backends
-    cache_mb: int
-    threads: int = 1  # that decode and encode
-    helpers: int = 0  # processes that plan and label
 
 
 _job: Job
@@ -76,7 +72,8 @@ class Mill(ExitStack):
         self._helpers: Executor = self.enter_context(processes(helpers, _adopt, job)) if helpers else Inline()
         self._plan = partial(_in_helper, "plan") if helpers else job.plan
         self._serialise = partial(_in_helper, "serialise") if helpers else job.serialise
-        reading, codecs = self._threads(threads), self._threads(threads)
+        remote = any(on_store(bank.folder) for bank in planner.catalogue.banks)
+        reading, codecs = self._threads(STORE_READERS if remote else threads), self._threads(threads)
         self._encoding, self._writing = self._threads(threads, 1), self._threads(threads, 1)
         decoder = make_decoder(backends, reading, threads)
         self._loader = Loader(planner.catalogue, planner.backgrounds, decoder, backends.device, cache_mb, reading)
@@ -128,14 +125,42 @@ class Mill(ExitStack):
         while pending:
             yield oldest()
 
-    def shards(self, folder: Path, spans: dict[int, range], advance: Callable[[int], None]) -> Iterator[Shard]:
-        """Write each numbered span of samples as a shard, under its temporary name."""
+    def _written(self, target: Target, spans: dict[int, range], advance: Callable[[int], None]) -> Iterator[Written]:
         batches = self.stored(spans.values())
         for number, span in spans.items():
-            with new_shard(folder, shard_name(number)) as file:
-                own = islice(batches, -(-len(span) // self._batch))
-                for count, report in ahead(self._writing, partial(_timed, "write", file.write), own, self._in_flight):
+            with target.new_shard(number) as file:
+                own, write = islice(batches, -(-len(span) // self._batch)), partial(_timed, "write", file.write)
+                for count, report in ahead(self._writing, write, own, self._in_flight):
                     self._note(report)
                     advance(count)
-                shard = file.finish()
-            yield shard
+                written = file.finish()
+            yield written
+
+    def shards(self, target: Target, spans: dict[int, range], advance: Callable[[int], None]) -> None:
+        """Write and commit each numbered span of samples. A commit waits for the disk or the store, in a thread."""
+        with ThreadPoolExecutor(1) as committer:
+            deque(ahead(committer, target.commit, self._written(target, spans, advance), 1), maxlen=0)
+
+
+@dataclass(frozen=True)
+class ShardWork:
+    """The shard function that every launcher runs: called with its cores, it gives a function of shard numbers."""
+
+    job: Job
+    target: Target
+    count: int
+    backends: Callable[[], Backends]  # chosen where the work is done
+    cache_mb: int | None
+
+    @contextmanager
+    def __call__(self, cores: int) -> Iterator[Runner]:
+        size = self.job.recipe.shard_size
+        with Mill(self.job, machine_for(self.backends(), cores, self.cache_mb)) as mill:
+
+            def run(numbers: list[int], advance: Callable[[int], None]) -> Report:
+                mill.shards(
+                    self.target, {n: range(n * size, min(n * size + size, self.count)) for n in numbers}, advance
+                )
+                return mill.report()
+
+            yield run

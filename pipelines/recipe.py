@@ -1,6 +1,5 @@
 """A recipe: every setting that decides a dataset's samples, from a TOML file and flags."""
 
-import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from segmill.engine.files import printable, read_text
 from segmill.engine.layout.settings import BankSettings, LayoutSettings, SelectionSettings
 from segmill.engine.relight.settings import RelightSettings
 from segmill.engine.settings import INPUT_SETTINGS, Settings
+from segmill.engine.stores import locate, on_store
 from segmill.kernels.records import MAX_SIDE
 
 MAX_COUNT = 10**10  # keys have ten digits
@@ -49,7 +49,7 @@ class Recipe(Settings, frozen=True):
         """For the manifest: no count, which may grow, and names in place of paths, which are nobody else's business."""
         plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self, enc_hook=str))
         for table, key in _paths(plain, Path()):
-            table[key] = printable(Path(table[key]).resolve().name)
+            table[key] = printable(locate(table[key]).resolve().name)
         del plain["count"]
         if self.relight.method != "ic-light":
             del plain["relight"]["ic_light"]
@@ -79,12 +79,12 @@ def make_recipe(
     for name, value in (settings or {}).items():
         if value is not None:
             *tables, key = name.split(".")
-            _table(plain, tables)[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+            _table(plain, tables)[key] = _plain(value)
     entries = plain.setdefault("banks", [])
     if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
         entries += [{} for _ in banks[len(entries) :]]
         for entry, path in zip(entries, banks, strict=False):
-            entry["path"] = os.fspath(path)
+            entry["path"] = str(path)
         if not entries or not all(entry.get("path") for entry in entries):
             raise SegmillError(f"The recipe needs {max(1, len(entries))} bank(s), and {len(banks)} were given.")
     for name in map(str, needs if isinstance(needs, list) else [needs]):
@@ -101,6 +101,11 @@ def make_recipe(
         raise SegmillError(_explain(str(error))) from None
 
 
+def _plain(value: Any) -> Any:
+    """A copy in built-in types, of what may hold paths or NumPy's numbers."""
+    return msgspec.to_builtins(value, enc_hook=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+
+
 def _read(source: str | Path) -> dict[str, Any]:
     ready = {path.stem: path for path in sorted(READY.glob("*.toml"))}
     path = Path(source) if Path(source).is_file() else ready.get(str(source))
@@ -111,7 +116,8 @@ def _read(source: str | Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SegmillError(f"{path} is not valid TOML: {error}") from None
     for table, key in _paths(plain, path.parent):
-        table[key] = str(path.parent / Path(table[key]).expanduser())
+        if not on_store(locate(table[key])):
+            table[key] = str(path.parent / locate(table[key]).expanduser())
     return plain
 
 

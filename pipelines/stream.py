@@ -12,7 +12,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.models.extras import needs_extra
 from segmill.kernels.arrays import Array, Host
 from segmill.pipelines.job import open_job
-from segmill.pipelines.launch import share_out
+from segmill.pipelines.machine import check_cache, machine_for
 from segmill.pipelines.mill import Mill
 from segmill.pipelines.recipe import make_recipe
 from segmill.pipelines.workers import worker_count
@@ -53,8 +53,7 @@ class SceneStream(Epochs):
         resolved = make_recipe(recipe, [bank] if isinstance(bank, str | Path) else bank, given)
         if not resolved.count:
             raise SegmillError("Say how many scenes an epoch has, with count.")
-        if cache_mb is not None and cache_mb < 0:
-            raise SegmillError(f"cache_mb must be 0 or more, not {cache_mb}.")
+        check_cache(cache_mb)
         super().__init__(resolved.count, batch_size, rank, world_size)
         self.backends = choose_backends(device, encoder="turbo") if isinstance(device, str) else device
         self._job, self._workers, self._cache_mb = open_job(resolved), worker_count(workers), cache_mb
@@ -65,7 +64,7 @@ class SceneStream(Epochs):
     def _read(self, positions: range, epoch: int) -> Generator[Example, None, None]:
         if self.backends.device == "cuda" and torch.utils.data.get_worker_info():
             raise SegmillError('A stream on a GPU runs in the training process. Use num_workers=0, or device="cpu".')
-        _, machine = share_out(self._job, self.backends, self._workers, 1, self._cache_mb)
+        machine = machine_for(self.backends, self._workers, self._cache_mb)
         first, examples = epoch * self.count, self._examples
         with Mill(self._job, machine) as mill:
             for pasted, masks in mill.drawn([range(first + positions.start, first + positions.stop)]):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.stores import locate
 from segmill.exporters.checks import image_faults, label_faults, mask_faults
 from segmill.exporters.indexes import Sizes, dali_index, dali_name
 from segmill.exporters.manifest import MANIFEST, Manifest, Shard, read_manifest
@@ -38,8 +39,8 @@ class VerifySummary:
 
 def verify(dataset: str | Path, *, workers: int | None = None, progress: Progress | None = None) -> VerifySummary:
     """Check every byte. Faults are returned; only a dataset with no readable manifest raises."""
-    began, folder = time.perf_counter(), Path(dataset).resolve()
-    manifest = read_manifest(Path(dataset))
+    began, folder = time.perf_counter(), locate(dataset).resolve()
+    manifest = read_manifest(locate(dataset))
     faults, samples, last = list(_manifest_faults(folder, manifest)), 0, ""
     check = partial(_check_shard, folder, {category.id: category.name for category in manifest.categories})
     with closing(by_shard(check, tasks_of(manifest.shards), workers, progress or Progress())) as results:

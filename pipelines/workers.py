@@ -41,12 +41,16 @@ class Inline(Executor):
 
 
 @contextmanager
-def processes(count: int, setup: Callable[..., None] | None = None, *args: Any) -> Iterator[Executor]:
+def processes(
+    count: int, setup: Callable[..., None] | None = None, *args: Any, environment: dict[str, str] | None = None
+) -> Iterator[Executor]:
     """Fresh processes that each call `setup(*args)` first. None outlives the block, or this process.
 
     These are loky's, which unlike multiprocessing's don't run the user's script again, so it needs no main guard.
     """
-    pool = loky.ProcessPoolExecutor(count, initializer=_start, initargs=(os.getpid(), setup, args), env=_ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(
+        count, initializer=_start, initargs=(os.getpid(), setup, args), env=_ONE_THREAD | (environment or {})
+    )
     try:
         yield pool
     except BrokenExecutor:

@@ -1,5 +1,6 @@
 """Annotated photos to paste onto, as in Simple Copy-Paste. Their masks follow the crop and lose the pasted pixels."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,13 +46,15 @@ class Hosts(Photos):
         content, folder = read_coco(annotations), photo_folder(annotations, folder, "--backgrounds")
         if content.panoptic:
             raise SegmillError(f"--hosts takes COCO instances or LVIS, but {annotations} is panoptic.")
-        self.categories, listed = content.categories, {category.id for category in content.categories}
+        self.categories, self._listed = content.categories, {category.id for category in content.categories}
         names, records, missing = [], [], {}
         for photo, found in content.photos:
             try:
                 path = photo.path(folder)
-                if not all(a.category_id in listed for a in found):
+                if not all(a.category_id in self._listed for a in found):
                     raise UnusableError("it has an object of an unlisted category")
+                if any(len(a.segmentation) < 16 for a in found):  # null, [] or [[]]
+                    raise UnusableError("it has an object with no mask")
             except UnusableError as error:
                 missing[photo.name] = str(error)
                 continue
@@ -59,9 +62,8 @@ class Hosts(Photos):
             names.append(path.relative_to(folder).as_posix())
             records.append(msgspec.msgpack.encode(_Record(photo, rows)))
         if not names:
-            raise SegmillError(
-                f"None of the photos of {annotations} is in {folder}. Give their folder as --backgrounds."
-            )
+            causes = "; ".join(f"{count} × {why}" for why, count in Counter(missing.values()).most_common())
+            raise SegmillError(f"No photo of {annotations} can be a host, with --backgrounds {folder}: {causes}.")
         super().__init__(folder, names, False, seed, width, height)
         self.skipped |= missing
         self._starts, packed = np.cumsum([0, *map(len, records)]), b"".join(records)
@@ -86,7 +88,7 @@ class Hosts(Photos):
         """What shows of a CROP's objects, given the RLE counts of the pixels that no pasted object owns."""
         record, (width, height) = self._record(crop[0]), self._canvas
         photo, objects = record.photo, []
-        partial = set(photo.not_exhaustive_category_ids)
+        partial = set(photo.not_exhaustive_category_ids) & self._listed
         for name, category_id, crowd, segmentation in record.annotations:
             try:
                 cropped, whole = self._crop(segmentation, photo, *crop[1:])

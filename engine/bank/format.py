@@ -26,11 +26,11 @@ ROW = np.dtype(
         ("family", "<u4"),
         ("width", "<u2"),
         ("height", "<u2"),
-        ("look", "<u4"),
+        ("look", "<u2"),
     ]
 )
 # What selection needs of each segment, sorted by category and then area.
-MEMBER = np.dtype([("row", "<u4"), ("area", "<u4"), ("width", "<u2"), ("height", "<u2"), ("look", "<u4")])
+MEMBER = np.dtype([("row", "<u4"), ("area", "<u4"), ("width", "<u2"), ("height", "<u2"), ("look", "<u2")])
 
 
 def part_name(part: int) -> str:
@@ -50,8 +50,10 @@ class Header(msgspec.Struct, kw_only=True):
     counts: list[int]  # segments in each category
     records: int = 0  # bytes
     parts: list[int] = []  # bytes
+    checksums: list[str] = []  # of the index and the order
     fingerprint: str = ""
     source: str = ""
+    models: dict[str, str] = {}  # that made the segments, with their licences
     progress: dict[str, Any] = {}  # where an unfinished job resumes
     complete: bool = False
 

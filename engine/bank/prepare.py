@@ -68,5 +68,5 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
     segment = Segment(cells, cutout.key, *text, cutout.provenance, mask.shape[1], mask.shape[0], tuple(stored))
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
-    look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload)
+    look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload) >> 16
     return Prepared(segment, bytes(payload), cutout.category, int(area), family, look)

@@ -14,8 +14,10 @@ import zstandard
 
 from segmill.engine.bank import format as bank
 from segmill.engine.bank.levels import level_size
+from segmill.engine.bank.mirror import Mirror
 from segmill.engine.errors import SegmillError
 from segmill.engine.folders import write_whole
+from segmill.engine.stores import locate, on_store, sizes
 from segmill.kernels.arrays import Host
 
 
@@ -25,38 +27,52 @@ class _File:
         weakref.finalize(self, os.close, self.descriptor)
 
 
+def _checksum(path: Path, size: int) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        for start in range(0, size, 1 << 20):
+            digest.update(file.read(min(1 << 20, size - start)))
+    return digest.hexdigest()
+
+
 class Bank:
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        self.header = header = bank.read_header(self.folder)
+    def __init__(self, folder: str | Path, header: bank.Header | None = None) -> None:
+        """`header` is that of a bank which another process of the job has opened, and so has checked."""
+        self.folder, checking = locate(folder), header is None
+        self.header = header = header or bank.read_header(self.folder)
+        self._mirror = Mirror(self.folder, header.fingerprint) if on_store(self.folder) else None
         self.categories = header.categories
-        self.index = self._map(bank.INDEX, bank.ROW, sum(header.counts))
-        self.members = self._map(bank.order_name(len(self)), bank.MEMBER, len(self))
-        for name, size in [
-            (bank.RECORDS, header.records),
-            *((bank.part_name(i), n) for i, n in enumerate(header.parts)),
-        ]:
-            self._require(name, size)
+        tables = {bank.INDEX: bank.ROW, bank.order_name(sum(header.counts)): bank.MEMBER}
+        needed = {name: sum(header.counts) * dtype.itemsize for name, dtype in tables.items()}
+        needed |= {bank.RECORDS: header.records, **{bank.part_name(i): size for i, size in enumerate(header.parts)}}
+        held = sizes(self.folder)
+        for name, size in needed.items():
+            if held.get(name, 0) < size:
+                raise self._damaged(name, "it is missing or cut short")
+        for name, checksum in zip(tables, header.checksums if checking and needed[bank.INDEX] else (), strict=False):
+            if _checksum(self._local(name), needed[name]) != checksum:
+                raise self._damaged(name, "it fails its checksum")
+        self.index, self.members = (self._map(name, dtype, sum(header.counts)) for name, dtype in tables.items())
         self._starts, self._lengths = self.index["record"], self.index["length"]
-        self._open = lru_cache(200)(lambda name: _File(self.folder / name))
+        self._open = lru_cache(200)(lambda name: _File(self._local(name)))
         self.segment = lru_cache(8192)(self._read_segment)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Bank, (self.folder.resolve(),)
+        return Bank, (self.folder.resolve(), self.header)
 
     def _damaged(self, name: str, how: str) -> SegmillError:
+        if self._mirror:
+            self._mirror.forget(name)
         return SegmillError(f"The bank file {self.folder / name} is damaged: {how}. Copy or import the bank again.")
 
-    def _require(self, name: str, size: int) -> None:
-        if size and not ((self.folder / name).is_file() and (self.folder / name).stat().st_size >= size):
-            raise self._damaged(name, "it is missing or cut short")
+    def _local(self, name: str) -> Path:
+        return self._mirror.whole(name) if self._mirror else self.folder / name
 
     def _map(self, name: str, dtype: np.dtype[Any], count: int) -> Host:
-        self._require(name, count * dtype.itemsize)
-        return np.asarray(np.memmap(self.folder / name, dtype, "r", shape=count)) if count else np.empty(0, dtype)
+        return np.asarray(np.memmap(self._local(name), dtype, "r", shape=count)) if count else np.empty(0, dtype)
 
     def _read(self, name: str, offset: int, size: int) -> bytes:
         file = self._open(name)
@@ -64,8 +80,6 @@ class Bank:
 
     def _read_segment(self, row: int) -> bank.Segment:
         start, length = self._starts.item(row), self._lengths.item(row)
-        if start + length > self.header.records:
-            raise self._damaged(bank.INDEX, f"row {row} points outside the records")
         if segment := bank.unpack(self._read(bank.RECORDS, start, length)):
             return segment
         raise self._damaged(bank.RECORDS, f"record {row} fails its checksum")
@@ -81,7 +95,8 @@ class Bank:
         """A level's colour as JPEG, and its alpha as one byte a pixel."""
         segment = self.segment(row)
         stored, name = segment.levels[level], bank.part_name(segment.part)
-        data = self._read(name, segment.offset + stored.offset, stored.colour + stored.alpha)
+        place = name, segment.offset + stored.offset, stored.colour + stored.alpha
+        data = self._mirror.level(*place, stored.checksum) if self._mirror else self._read(*place)
         if xxhash.xxh3_64_intdigest(data) != stored.checksum:
             raise self._damaged(name, f"the pixels of {segment.key} fail their checksum")
         return data[: stored.colour], zstandard.decompress(data[stored.colour :])
@@ -93,7 +108,7 @@ class Bank:
         return np.dstack([simplejpeg.decode_jpeg(colour), np.frombuffer(alpha, np.uint8).reshape(height, width)])
 
     def score_names(self) -> list[str]:
-        return sorted(path.stem for path in (self.folder / bank.SCORES).glob("*.f32"))
+        return sorted(path.name.removesuffix(".f32") for path in (self.folder / bank.SCORES).glob("*.f32"))
 
     def scores(self, name: str) -> Host:
         """One float32 a segment, higher for better; NaN for a segment that has not been scored."""
@@ -101,7 +116,8 @@ class Bank:
             raise SegmillError(
                 f"{self.folder} has no score {name!r}. It has: {', '.join(self.score_names()) or 'none'}."
             )
-        values = np.fromfile(self.folder / bank.SCORES / f"{name}.f32", "<f4", len(self))
+        stored = (self.folder / bank.SCORES / f"{name}.f32").read_bytes()
+        values = np.frombuffer(stored, "<f4", min(len(self), len(stored) // 4))
         return np.pad(values, (0, len(self) - len(values)), constant_values=np.nan)
 
     def write_scores(self, name: str, values: Host) -> None:
@@ -109,5 +125,4 @@ class Bank:
             raise SegmillError(f"A score's name has letters, digits, _ and - only, unlike {name!r}.")
         if np.shape(values) != (len(self),):
             raise SegmillError(f"{self.folder} has {len(self)} segments, but the scores have shape {np.shape(values)}.")
-        (self.folder / bank.SCORES).mkdir(exist_ok=True)
         write_whole(self.folder / bank.SCORES / f"{name}.f32", np.asarray(values, "<f4").tobytes())

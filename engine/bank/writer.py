@@ -12,6 +12,7 @@ import xxhash
 
 from segmill.engine.bank import format as bank
 from segmill.engine.bank.prepare import Prepared
+from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, Names, spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.folders import locked, require_empty, write_whole
@@ -72,7 +73,10 @@ class BankWriter:
     def commit(self, progress: dict[str, Any], *, complete: bool = False) -> None:
         self._sync()
         order = self.folder / bank.order_name(sum(self.header.counts))
-        write_whole(order, sorted_members(np.fromfile(self.folder / bank.INDEX, bank.ROW)).view(np.uint8).data)
+        index = np.fromfile(self.folder / bank.INDEX, bank.ROW)
+        tables = [table.view(np.uint8).data for table in (index, sorted_members(index))]
+        write_whole(order, tables[1])
+        self.header.checksums = list(map(xxhash.xxh3_64_hexdigest, tables))
         self.header.progress, self.header.complete = progress, complete
         write_whole(self.folder / bank.HEADER, msgspec.json.encode(self.header))
         for stale in set(self.folder.glob("order-*.bin")) - {order}:
@@ -123,4 +127,6 @@ def writing(folder: Path, categories: list[Category], *, given_ids: bool, source
             header = bank.Header(categories=categories, given_ids=given_ids, counts=[0] * len(categories))
             header.source, header.fingerprint = source, xxhash.xxh3_128_hexdigest(msgspec.json.encode(categories))
             write_whole(folder / bank.HEADER, msgspec.json.encode(header))
+        else:
+            Bank(folder)  # a commit would put its checksum on any damage
         yield BankWriter(folder, bank.read_header(folder), files)

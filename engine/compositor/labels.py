@@ -2,12 +2,12 @@
 
 from bisect import bisect
 from collections import Counter
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from segmill.engine.backgrounds.hosts import Hosts
-from segmill.engine.categories import Names
 from segmill.engine.compositor.draw import Masks
 from segmill.engine.expressions.attributes import Attributes, attributes
+from segmill.engine.expressions.nouns import kind
 from segmill.engine.layout.planner import Planner
 from segmill.engine.sample import Rle, Sample, SceneObject
 
@@ -21,13 +21,9 @@ class Labeller:
         self._hosted = {c.id for c in self._backgrounds.categories} if isinstance(self._backgrounds, Hosts) else set()
         self._describe = lru_cache(8192)(self._describe_segment)
 
-    @cached_property
-    def _names(self) -> Names:
-        return Names(self._catalogue.categories)
-
     def _describe_segment(self, number: int) -> tuple[int, str, str, Attributes, set[int]]:
         segment, category = self._catalogue.segment(number), self._catalogue.category(number)
-        shown = {found.id for other in self._catalogue.shown(number) if (found := self._names.find(other.name))}
+        shown = {other.id for other in self._catalogue.shown(number)}
         known = attributes(category, segment.phrase, segment.colour, segment.description, segment.features)
         return category.id, category.name, segment.key, known, shown
 
@@ -50,12 +46,20 @@ class Labeller:
                     unlabelled |= shown
                     tally[SIZE_BINS[bisect(limits, placed)]] += 1
             present = set() if sample.exhaustive else {item.category_id for item in objects}
-            sample.neg_category_ids = tuple(sorted(set(sample.neg_category_ids) - present - unlabelled))
+            if sample.neg_category_ids:
+                sample.neg_category_ids = self._still_absent(sample, unlabelled)
             sample.not_exhaustive_category_ids = tuple(sorted(unlabelled | present - vouched))
             tally["objects"] += len(objects)
             labelled.append((sample, unlabelled))
         tally["replanned"] += int((plan.attempts > 0).sum())
         return labelled
+
+    def _still_absent(self, sample: Sample, unlabelled: set[int]) -> tuple[int, ...]:
+        """A host's negatives, less any that might be true of something pasted: a `car` is no proof against cars."""
+        brought = unlabelled | {item.category_id for item in sample.objects if item.origin == "pasted"}
+        words = {word for category_id in brought for word in kind(self._by_id[category_id]).words}
+        listed = sorted(set(sample.neg_category_ids) & self._by_id.keys())
+        return tuple(absent for absent in listed if words.isdisjoint(kind(self._by_id[absent]).heads))
 
     def _background(self, crop: tuple[int, ...], uncovered: str) -> tuple[Sample, set[int], set[int]]:
         """The sample before pasting, the categories that it shows unlabelled, and those whose labels are complete."""

@@ -1,6 +1,5 @@
 """What a segment's metadata says that stays true wherever it is pasted."""
 
-import re
 from typing import NamedTuple
 
 from segmill.engine.categories import Category
@@ -40,10 +39,9 @@ def _placeless(text: str, own: set[str]) -> str:
     words = text.replace("_", " ").strip().rstrip(".").split()
     if (set(words_of(text)) - own) & lexicon.PLACE_WORDS:
         return ""
-    if words and words[0].lower() in ("a", "an", "the"):
-        del words[0]
-    while words and words[0].lower().rstrip(",") in lexicon.SIZE_WORDS - own:
-        del words[0]
+    head = len(lexicon.TAIL.split(" ".join(words), 1)[0].split())
+    sizing = (lexicon.SIZE_WORDS | {"a", "an", "the", "very", "extra"}) - own
+    words[:head] = [word for word in words[:head] if word.lower().rstrip(",") not in sizing]
     if words and words[0][1:].islower():
         words[0] = words[0].lower()
     return "" if words[:1] == ["and"] else " ".join(words)
@@ -51,5 +49,5 @@ def _placeless(text: str, own: set[str]) -> str:
 
 def names_its_kind(phrase: str, category: Category) -> bool:
     """Whether the phrase can stand for the object: "red mug with a lid" for a mug, not "ship with map" for a card."""
-    start = re.split(r" (?:of|with|for|in|on|made|wearing|that) ", phrase, maxsplit=1)[0]
+    start = lexicon.TAIL.split(phrase, 1)[0]
     return bool(stems(start.rpartition(" ")[2]) & kind(category).heads)

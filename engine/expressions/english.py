@@ -63,7 +63,7 @@ def pick(options: Sequence[T], chance: Chance) -> T:
 
 def say(clause: Clause, count: int, complete: bool, vocabulary: Vocabulary, chance: Chance) -> str:
     """The noun phrase for `count` objects. Words like "all" and "both" need the category's labels to be `complete`."""
-    nouns = _ANY if clause.category is None else vocabulary[clause.category].nouns
+    nouns = _ANY if clause.category is None else vocabulary[clause.category].sayable
     noun = pick(nouns, chance) if len(nouns) > 1 and chance() < 0.35 else nouns[0]
     start, plural = "the", count > 1
     if plural and complete:

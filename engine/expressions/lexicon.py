@@ -1,5 +1,7 @@
 """What the expression rules know about English words."""
 
+import re
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -43,6 +45,7 @@ ADJECTIVES = (PATTERNS | MATERIALS) | _words(
 )
 # Features that start so can go after a noun.
 LINKS = ("with ", "made of ", "made from ", "wearing ", "covered in ")
+TAIL = re.compile(r" (?:of|with|for|in|on|made|wearing|holding|that) ")  # where a phrase goes on past its noun
 
 # True of where a segment was, or how large it was, but not of where it is pasted.
 PLACE_WORDS = _words(
@@ -77,6 +80,7 @@ MASS = (
     | dict.fromkeys(_words("rice pasta spaghetti soup milk water juice honey yogurt popcorn hummus salsa"), "servings")
     | dict.fromkeys(_words("money hay grass sand sugar salt flour"), "piles")
 )
+PLURAL_ONLY = _words("grapes grits sprouts beans peas fries chips noodles nuts stairs clothes underdrawers dominoes")
 SINGULAR_IN_S = _words("lens canvas atlas gas thermos rhinoceros christmas pancreas")
 
 PEOPLE = _words(
@@ -90,6 +94,32 @@ BROAD = _words(
     equipment tool utensil instrument toy container vessel clothing clothes garment apparel accessory footwear plant
     decoration ornament kitchenware tableware weapon"""
 )
+# Names that mean just the same.
+SAME_THING = [
+    line.strip().split(", ")
+    for line in """
+    sofa, couch
+    airplane, aeroplane, plane
+    television set, tv, tv set, television
+    doughnut, donut
+    fireplug, fire hydrant, hydrant
+    car, automobile
+    refrigerator, fridge
+    motorcycle, motorbike
+    bicycle, bike
+    cellular telephone, cellular phone, cellphone, cell phone, mobile phone
+    laptop computer, laptop
+    microwave oven, microwave
+    necktie, tie
+    backpack, knapsack, rucksack
+    trash can, garbage can, dustbin, trash bin
+    faucet, tap
+    eggplant, aubergine
+    zucchini, courgette
+    flashlight, torch
+    traffic light, traffic signal
+    """.strip().splitlines()
+]
 # A word, then words for things that it can also name. Names that end in the same word need no line.
 KIN = [
     ["person", *sorted(PEOPLE - {"person", "people"})],
@@ -141,6 +171,20 @@ KIN = [
         tv television monitor screen
         lamp lantern light lamppost
         clock watch
+        puppy poodle bulldog pug dalmatian terrier retriever shepherd husky beagle hound corgi labrador
+        duck mallard duckling
+        bird mallard
+        pigeon dove
+        rodent rat mouse hamster squirrel
+        gun rifle pistol revolver shotgun
+        trousers jean pants sweatpants legging
+        pastry doughnut donut croissant eclair pie muffin
+        bread baguette bun bagel toast loaf
+        teapot teakettle coffeepot
+        cabinet cupboard dresser wardrobe locker
+        sign signboard billboard poster banner
+        pillow cushion
+        blanket quilt bedspread
         statue sculpture figurine
         """.strip().splitlines()
     ),

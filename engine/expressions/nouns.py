@@ -5,7 +5,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from segmill.engine.categories import Category
-from segmill.engine.expressions.lexicon import BROAD, IRREGULAR, KIN, MASS, PAIRS, PEOPLE, SINGULAR_IN_S
+from segmill.engine.expressions.lexicon import (
+    BROAD,
+    IRREGULAR,
+    KIN,
+    MASS,
+    PAIRS,
+    PEOPLE,
+    PLURAL_ONLY,
+    SAME_THING,
+    SINGULAR_IN_S,
+)
 
 
 class Noun(NamedTuple):
@@ -18,6 +28,7 @@ class Kind(NamedTuple):
     """How a category is spoken of."""
 
     nouns: tuple[Noun, ...]  # its name, then its synonyms
+    sayable: tuple[Noun, ...]  # those of them that are true of every one of its objects
     heads: frozenset[str]  # the words that say what it is
     words: frozenset[str]  # the heads of all categories that one of its objects might be taken for
     broad: bool  # a word such as "animal", which may be true of objects of other categories
@@ -37,6 +48,14 @@ def stem(word: str) -> str:
 
 
 _SINGULARS = {many: one for one, many in IRREGULAR.items()}
+_MACHINES = ("CD player", "DVD player", "record player", "music player", "MP3 player", "cassette player")
+_ENDINGS = (
+    (r"^((?:cook|brown|mov|hood|smooth|bean|vegg|zomb|bowt|neckt|magp|[tp])ie)s$", r"\1"),
+    (r"ies$", "y"),
+    (r"(?<=kni)ves$", "fe"),
+    (r"(shel|lea|loa|wol|cal|hal|scar|hoo)ves$", r"\1f"),
+    (r"(ss|sh|[^a]ch|[eo]ach|[^a]x|bus|pus|tus|len[s])es$", r"\1"),
+)
 _RELATED: dict[str, set[str]] = {}
 for _line in KIN:
     for _word in _line[1:]:
@@ -62,6 +81,15 @@ def _split(name: str) -> tuple[str, str, str]:
     return before + space, head, link + rest
 
 
+def _singular(word: str) -> str:
+    if word.lower() in _SINGULARS:
+        return _SINGULARS[word.lower()]
+    for ending, singular in _ENDINGS:
+        if re.search(ending, word):
+            return re.sub(ending, singular, word)
+    return word[:-1]
+
+
 def noun(name: str) -> Noun:
     before, head, after = _split(name)
     word = head.lower()
@@ -71,8 +99,10 @@ def noun(name: str) -> Noun:
         return Noun(name, f"{MASS[word]} of {name}", False)
     if word in IRREGULAR:
         many = IRREGULAR[word]
-    elif word in _SINGULARS or (re.search(r"[^sui]s$", word) and word not in SINGULAR_IN_S):
+    elif word in PLURAL_ONLY:
         return Noun(name, f"sets of {name}", True)
+    elif word in _SINGULARS or (re.search(r"[^sui]s$", word) and word not in SINGULAR_IN_S):
+        return Noun(before + _singular(head) + after, name, False)  # a folder called `dogs`
     elif re.search(r"(s|x|z|ch|sh)$", head):
         many = head + "es"
     elif re.search(r"[^aeiou]y$", head):
@@ -95,5 +125,11 @@ def kind(category: Category) -> Kind:
     words = stems(" ".join([category.name, *names, category.supercategory])) | heads
     heads |= {joined for each in names if (joined := stem(each.replace(" ", ""))) in _RELATED}  # "hotdog"
     related = {other for word in heads for other in _RELATED.get(word, ())}
-    person = _split(name)[1].lower() in PEOPLE
-    return Kind(tuple(map(noun, names)), heads, words | related, name.lower() in BROAD, person)
+    # A pocketknife is a knife.
+    related |= {stem(head[start:]) for each in names for head in [_split(each)[1]] for start in range(3, len(head) - 2)}
+    person = _split(name)[1].lower() in PEOPLE and not name.endswith(_MACHINES)
+    nouns = tuple(map(noun, names))
+    # LVIS's synonyms include narrower words, such as "girl" for a person. A list of the user's own is trusted.
+    same = next((group for group in SAME_THING if name.lower() in group), ())
+    sayable = nouns[0], *(other for other in nouns[1:] if other.one.lower() in same or not category.frequency)
+    return Kind(nouns, sayable, heads, words | related, name.lower() in BROAD, person)

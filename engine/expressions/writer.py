@@ -8,6 +8,7 @@ import msgspec
 from segmill.engine.expressions.english import Chance, pick, say
 from segmill.engine.expressions.form import Clause, type_of
 from segmill.engine.expressions.geometry import REGIONS
+from segmill.engine.expressions.lexicon import LINKS, TAIL
 from segmill.engine.expressions.proposals import OPPOSITE, Proposer
 from segmill.engine.expressions.scene import Scene, Vocabulary
 from segmill.engine.sample import Expression, ExpressionType, Sample
@@ -88,7 +89,13 @@ def _joinable(first: Clause, second: Clause) -> bool:
     """Not "A left of B and C", nor "the dog and the cup on the left", which read two ways; nor one noun twice."""
     if first.anchor or second.anchor or first.category == second.category or None in (first.category, second.category):
         return False
-    return bool(first.region) or not (second.region or second.rank or second.not_colour or " with " in second.phrase)
+    if not first.region and _has_tail(first):
+        return False
+    return bool(first.region) or not (second.region or second.rank or _has_tail(second))
+
+
+def _has_tail(clause: Clause) -> bool:
+    return bool(clause.not_colour or clause.feature.startswith(LINKS) or TAIL.search(clause.phrase))
 
 
 def _odd(scene: Scene, clause: Clause, found: list[int]) -> bool:

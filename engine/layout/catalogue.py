@@ -57,8 +57,9 @@ class Catalogue:
         return self.categories[int(self.positions[number >> 32][own])]
 
     def shown(self, number: int) -> list[Category]:
-        """The categories of the unlabelled objects that a segment is known to show."""
-        return [self.banks[number >> 32].categories[own] for own in self.segment(number).shows]
+        """The dataset's categories of the unlabelled objects that a segment is known to show."""
+        positions = (self.positions[number >> 32][own] for own in self.segment(number).shows)
+        return [self.categories[position] for position in positions if position >= 0]
 
     def pasted_categories(self) -> list[Category]:
         return [self.categories[position] for position in sorted(self.tables.shelves["category"].tolist())]
@@ -70,7 +71,11 @@ def open_catalogue(
     banks = [Bank(source.path) for source in sources]
     merged = merge_categories(list(zip(banks, sources, strict=True)), selection, hosts)
     digest = xxhash.xxh3_128(repr((merged.categories, merged.weights.tolist())).encode())
-    notes = [f"The import of {bank.folder} is unfinished." for bank in banks if not bank.header.complete]
+    notes = [f"The job that makes {bank.folder} is unfinished." for bank in banks if not bank.header.complete]
+    for names, fate in ((merged.added, "become new categories"), (merged.dropped, "are left out")):
+        notes += [f"These match no other name, and {fate} (selection.merge can join them): {listing(names)}."] * bool(
+            names
+        )
     parts, found, offered, start = [], dict[int, list[tuple[int, int, float, float]]](), set[int](), 0
     for bank, source, positions in zip(banks, sources, merged.positions, strict=True):
         counts = np.array(bank.header.counts, np.int64)
@@ -97,7 +102,11 @@ def open_catalogue(
         notes.append(f"No bank has a segment of {listing([merged.categories[i].name for i in bare])}.")
 
     members = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    tables = Tables(Shared(members), np.cumsum([0, *map(len, parts)]), *_shelve(found, merged.weights))
+    tables = Tables(
+        Shared(members, (banks[0], "members") if members is banks[0].members else None),
+        np.cumsum([0, *map(len, parts)]),
+        *_shelve(found, merged.weights),
+    )
     return Catalogue(banks, merged.categories, merged.positions, tables, digest.hexdigest(), notes)
 
 

@@ -1,6 +1,7 @@
 """Which of a bank's segments a recipe allows: by score, and by split."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def allowed_rows(bank: Bank, settings: BankSettings, selection: SelectionSetting
         names = settings.scores or bank.score_names()
         if not names:
             raise SegmillError(f"banks.keep_top: {bank.folder} has no scores.")
-        mean = np.mean([bank.scores(name) for name in names], 0)
+        mean = reduce(np.add, map(bank.scores, names)) / len(names)
         top = np.zeros(len(bank), bool)
         top[np.argsort(-mean, kind="stable")[: math.ceil(round(settings.keep_top * len(bank), 6))]] = True
         tests.append(top & ~np.isnan(mean))

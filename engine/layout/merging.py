@@ -20,6 +20,8 @@ class Merged:
     categories: list[Category]
     positions: list[Host]  # for each bank: where each of its categories is in the list, or -1
     weights: Host  # for each category; 0 if it is not to be pasted
+    added: list[str]  # banks' categories that the hosts or the category file lack, and that the dataset gains
+    dropped: list[str]  # the same, but left out
 
 
 class _Union:
@@ -32,7 +34,7 @@ class _Union:
         names, ids = Names(self.by_id.values()), list[int | None]()
         free = max([*self.by_id, *(category.id for category in categories if given_ids)], default=0) + 1
         for category in categories:
-            if known := names.find(category.name):
+            if known := names.match(category):
                 ids.append(known.id)
             elif adds:
                 if not given_ids or category.id in self.by_id:
@@ -54,7 +56,7 @@ def merge_categories(
     elif isinstance(listed, str) and not (listed := tuple(read_lines(Path(listed)))):
         raise SegmillError(f"selection.categories: {settings.categories} lists no category.")
 
-    ids: dict[int, list[int | None]] = {}
+    ids, given = dict[int, list[int | None]](), set(union.by_id)
     for b in sorted(
         range(len(banks)), key=lambda b: (not banks[b][1].adds_categories, not banks[b][0].header.given_ids)
     ):
@@ -89,4 +91,9 @@ def merge_categories(
         np.array([-1 if i is None else position.get(into.get(i, i), -1) for i in ids[b]], np.int64)
         for b in range(len(banks))
     ]
-    return Merged(categories, positions, weights)
+    added, dropped = list[str](), list[str]()
+    for b, (bank, _) in enumerate(banks):
+        for category, count, joined, at in zip(bank.categories, bank.header.counts, ids[b], positions[b], strict=True):
+            if count and (joined is None or (given and joined not in given and joined not in into)):
+                (dropped if at < 0 else added).append(category.name)
+    return Merged(categories, positions, weights, added, dropped)

@@ -44,11 +44,22 @@ class Planner:
             plan.put(failed, self.plan(indices[failed], attempts[failed] + 1, limit))
         return plan
 
-    def check(self) -> None:
-        """Refuse settings whose fullest scenes are hard to lay out, now rather than hours into a job."""
+    def check(self) -> list[str]:
+        """Refuse settings whose fullest scenes are hard to lay out, now rather than hours into a job. Returns notes."""
         fewest, most = self.layout.objects
         indices = np.arange(8 * (most - fewest + 1))
-        self.plan(indices[object_counts(self.seed, indices, fewest, most)[0] == most], limit=ATTEMPTS // 3)
+        plan = self.plan(indices[object_counts(self.seed, indices, fewest, most)[0] == most], limit=ATTEMPTS // 3)
+        if self.layout.kind != "sos" or self.selection.use_once:
+            return []
+        wanted = self._areas(plan.indices, plan.attempts, plan.counts)[plan.used]
+        if (short := (plan.areas[plan.used] < 0.5 * wanted).mean()) > 0.1:
+            raise SegmillError(
+                f"The layout is impossible: the segments are too long and thin for {short:.0%} of the objects to reach "
+                f"their size on a {self.width}x{self.height} canvas. Change layout.size_shares or layout.size_edges."
+            )
+        reach = self.catalogue.tables.shelves["largest"][0] * self.selection.max_enlargement**2
+        note = f"No segment is large enough for {(wanted > reach).mean():.0%} of the objects. They are all the largest "
+        return [note + "one, enlarged further. Lower --size or layout.size_edges."] * bool((wanted > reach).any())
 
     def rarer_categories(self) -> dict[str, float]:
         """Categories with no segment large enough for some sizes, and how often they come for their weight."""

@@ -12,4 +12,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise SegmillError(f"This needs the {extra} extra ({error}). Run: pip install 'segmill[{extra}]'") from error
+        raise SegmillError(
+            f"This needs the {extra} extra ({error}). In the checkout: pip install '.[{extra}]'"
+        ) from error

@@ -10,9 +10,10 @@ import msgspec
 from segmill.engine.bank.prepare import Cutout
 from segmill.engine.categories import Category, Names, read_categories, spelling
 from segmill.engine.errors import SegmillError
-from segmill.engine.files import printable, read_json, walk
+from segmill.engine.files import printable, read_json
 from segmill.engine.generation.rejection import RejectionSettings, cut_out
-from segmill.engine.images import SUFFIXES, UnusableError, read_rgba
+from segmill.engine.images import UnusableError, read_rgba
+from segmill.engine.sources.listing import image_files
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
@@ -39,7 +40,7 @@ class Matting(Protocol):
 @dataclass(frozen=True)
 class CutoutFile:
     name: str
-    path: Path
+    file: Path | bytes
     category: int
     metadata: Metadata
     family: str
@@ -47,13 +48,13 @@ class CutoutFile:
     matting: Matting | None
 
     def identity(self) -> str:
-        size = self.path.is_file() and self.path.stat().st_size
+        size = len(self.file) if isinstance(self.file, bytes) else self.file.is_file() and self.file.stat().st_size
         return repr((self.name, size, self.category, self.metadata)) + (
             self.matting.fingerprint if self.matting else ""
         )
 
     def read(self) -> Iterator[Cutout]:
-        rgba, provenance = read_rgba(self.path), {}
+        rgba, provenance = read_rgba(self.file), {}
         if rgba[..., 3].min() >= OWNING_ALPHA:
             if not self.matting:
                 raise UnusableError("no transparency")
@@ -66,16 +67,21 @@ class CutoutFile:
 
 
 def folder_source(
-    folder: Path, metadata: Path | None, category_map: Path | None, matting: Matting | None = None
+    folder: Path,
+    metadata: Path | None,
+    category_map: Path | None,
+    matting: Matting | None = None,
+    strip: int | None = None,
 ) -> Source:
+    """`folder` may be a tar file, or hold some. `strip` leading folders are dropped from the names in those."""
     tops: dict[str, None] = {}
     total = 0
-    for name in walk(folder, SUFFIXES):
+    for name, _ in image_files(folder, strip, pixels=False):
         total += 1
         if "/" in name:
-            tops[printable(name.partition("/")[0])] = None
+            tops[name.partition("/")[0]] = None
     if not tops:
-        raise SegmillError(f"{folder} has no images in category folders. Lay it out as {folder / 'dog' / 'any.png'}.")
+        raise SegmillError(f"{folder} has no images in category folders. Lay it out as dog/any.png.")
 
     if category_map:
         categories = read_categories(category_map)
@@ -86,18 +92,19 @@ def folder_source(
     positions = {top: position[finder.require(top, f"--category-map {category_map}").id] for top in tops}
     described = _read_metadata(folder, metadata)
 
-    def items() -> Iterator[Item]:
-        for name in walk(folder, SUFFIXES):
-            *folders, _ = printable(name).split("/")
+    def items(pixels: bool = True) -> Iterator[Item]:
+        for name, file in image_files(folder, strip, pixels=pixels):
+            *folders, _ = name.split("/")
             if not folders:
-                yield Skipped(printable(name), "not inside a category's folder")
+                yield Skipped(name, "not inside a category's folder")
                 continue
+            # A subcategory is one prompt, whose pictures are near-duplicates.
             prompt, category = "_".join(folders[:2]), positions[folders[0]]
-            text = described.get(prompt)
-            about = text or Metadata(), prompt if text else "", categories[category]
-            yield CutoutFile(printable(name), folder / name, category, *about, matting)
+            text = described.get(prompt) or described.get(folders[0]) or Metadata()
+            family = prompt if len(folders) > 1 and prompt in described else ""
+            yield CutoutFile(name, file, category, text, family, categories[category], matting)
 
-    if metadata and not any(isinstance(item, CutoutFile) and item.family for item in items()):
+    if metadata and all(getattr(item, "metadata", Metadata()) == Metadata() for item in items(False)):
         raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')
     return Source(categories, category_map is not None, items, total)
 

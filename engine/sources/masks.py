@@ -1,6 +1,7 @@
 """Users' polygons and RLE, checked before any C code sees them."""
 
 import math
+from functools import reduce
 
 import msgspec
 import numpy as np
@@ -16,7 +17,7 @@ class _Rle(msgspec.Struct):
     counts: str | list[int]
 
 
-_decode = msgspec.json.Decoder(list[list[float] | float] | _Rle | None, strict=False).decode
+_decode = msgspec.json.Decoder(list[list[float] | float | _Rle] | _Rle | None, strict=False).decode
 
 Polygons = list[list[float]]
 
@@ -29,19 +30,24 @@ def read_segmentation(raw: msgspec.Raw | bytes, width: int, height: int) -> Poly
         raise UnusableError("a malformed mask") from None
     if not found:
         raise UnusableError("no mask")
-    if isinstance(found, _Rle):
-        if found.size != (height, width):
-            raise UnusableError("the mask's size differs from the photo's")
-        text = found.counts
-        counts = parse_rle(np.frombuffer(text.encode(), np.uint8)).tolist() if isinstance(text, str) else text
-        if sum(counts) != width * height or min(counts, default=-1) < 0:
-            raise UnusableError("a malformed mask")
-        return np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(width, height).T
+    found = [found] if isinstance(found, _Rle) else found
+    if masks := [_expand(part, width, height) for part in found if isinstance(part, _Rle)]:
+        return reduce(np.bitwise_or, masks)
     polygons = [part for part in found if isinstance(part, list)] or [[x for x in found if isinstance(x, float)]]
     reach = 4 * max(width, height)
     if any(len(part) % 2 or not all(math.fabs(x) <= reach for x in part) for part in polygons):
         raise UnusableError("a malformed mask")
     return [part for part in polygons if len(part) >= 6]
+
+
+def _expand(rle: _Rle, width: int, height: int) -> Host:
+    if rle.size != (height, width):
+        raise UnusableError("the mask's size differs from the photo's")
+    text = rle.counts
+    counts = parse_rle(np.frombuffer(text.encode(), np.uint8)).tolist() if isinstance(text, str) else text
+    if sum(counts) != width * height or min(counts, default=-1) < 0:
+        raise UnusableError("a malformed mask")
+    return np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(width, height).T
 
 
 def rasterise(segmentation: Polygons | Host, width: int, height: int) -> Host:

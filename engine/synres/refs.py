@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from segmill.engine.categories import Category
@@ -55,11 +54,8 @@ class _Wanted(NamedTuple):
 
 
 def annotation_mask(annotation: Annotation, photo: Photo) -> Host:
-    """RefCOCO's loaders take RLE only inside a list, so files made for them have it there."""
-    raw, size = annotation.segmentation, (photo.width, photo.height)
-    listed = bytes(raw).startswith(b"[") and b"{" in bytes(raw)
-    parts = msgspec.json.decode(raw, type=list[msgspec.Raw]) if listed else [raw]
-    return np.asarray(np.logical_or.reduce([rasterise(read_segmentation(part, *size), *size) for part in parts]))
+    size = photo.width, photo.height
+    return rasterise(read_segmentation(annotation.segmentation, *size), *size).astype(bool)
 
 
 def read_targets(

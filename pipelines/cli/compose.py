@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 
 app = Typer()
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to paste.")]
+Rank = Annotated[int | None, Option(help="This process's share of the work.  [default: Slurm's or torchrun's]")]
+WorldSize = Annotated[int | None, Option(help="How many shares there are.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS|auto", help="Run on this Ray cluster.")]
 
 
 @app.command()
 def compose(
-    bank: Annotated[list[Path], Argument(help="One bank or several.")],
-    out: Annotated[Path, Argument(help="The dataset's folder.")],
+    bank: Annotated[list[str], Argument(help="One bank or several: folders or URLs.")],
+    out: Annotated[str, Argument(help="The dataset's folder or URL.")],
     count: Annotated[int | None, Option(help="Images to make.")] = None,
     size: Annotated[str | None, Option(help="1024, or width x height as in 1280x720.  [default: 1024]")] = None,
     seed: Annotated[int | None, Option(help="Another seed gives other scenes.  [default: 0]")] = None,
@@ -29,7 +32,11 @@ def compose(
     relight: Annotated[str | None, Option(metavar="none|shade|ic-light", help="[default: none]")] = None,
     recipe: Annotated[str | None, Option(help="A TOML file, or a ready recipe such as sos-fc.")] = None,
     set_: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any recipe setting.")] = None,
+    repair: Annotated[bool, Option("--repair", help="Checksum the shards there, and remake the damaged.")] = False,
     workers: Workers = None,
+    rank: Rank = None,
+    world_size: WorldSize = None,
+    ray: Ray = None,
     device: Device = "auto",
     decoder: Annotated[str, Option(metavar="auto|dali|turbo", help="The JPEG decoder.")] = "auto",
     encoder: Annotated[str, Option(metavar="auto|nvjpeg|turbo", help="The JPEG encoder.")] = "auto",
@@ -54,8 +61,12 @@ def compose(
             shard_size=shard_size,
             relight=relight,
             recipe=recipe,
-            settings=dict(map(_setting, set_ or [])),
+            settings=dict(map(setting, set_ or [])),
+            repair=repair,
             workers=workers,
+            rank=rank,
+            world_size=world_size,
+            ray=ray,
             device=device,
             decoder=decoder,
             encoder=encoder,
@@ -65,7 +76,7 @@ def compose(
     report(summary, out)
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def setting(text: str) -> tuple[str, Any]:
     """The value is read as TOML if it is that, and is otherwise text."""
     name, equals, value = text.partition("=")
     if not equals:
@@ -76,12 +87,16 @@ def _setting(text: str) -> tuple[str, Any]:
         return name.strip(), value
 
 
-def report(summary: "ComposeSummary", out: Path) -> None:
+def whose(finished: bool) -> str:
+    return "" if finished else " from this rank. The manifest appears when the other ranks are done"
+
+
+def report(summary: "ComposeSummary", out: str | Path) -> None:
     from segmill.engine.compositor.labels import SIZE_BINS
     from segmill.engine.layout.catalogue import listing
 
     tally, shards = summary.tally, f"{summary.shards:,} shard{'s' * (summary.shards > 1)}"
-    say(f"{out} has {summary.count:,} images in {shards} ({summary.bytes / 1e6:,.0f} MB).")
+    say(f"{out} has {summary.count:,} images in {shards} ({summary.bytes / 1e6:,.0f} MB){whose(summary.finished)}.")
     pasted = max(1, sum(tally.get(name, 0) for name in SIZE_BINS))
     shares = ", ".join(f"{tally.get(name, 0) / pasted:.0%} {name}" for name in SIZE_BINS)
     say(f"{tally.get('objects', 0):,} objects ({shares}) and {tally.get('expressions', 0):,} expressions.")

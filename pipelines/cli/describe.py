@@ -1,8 +1,8 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from segmill.pipelines.cli.compose import Rank, Ray, WorldSize, whose
 from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
@@ -10,8 +10,8 @@ app = Typer()
 
 @app.command()
 def describe(
-    dataset: Annotated[Path, Argument(help="A finished dataset.")],
-    out: Annotated[Path, Argument(help="The described copy's folder.")],
+    dataset: Annotated[str, Argument(help="A finished dataset.")],
+    out: Annotated[str, Argument(help="The described copy's folder.")],
     server: Annotated[str, Option(metavar="URL", help="An OpenAI-compatible server, as in http://127.0.0.1:8000/v1.")],
     model: Annotated[str, Option(help="The model's name on that server.")],
     key_variable: Annotated[str, Option(help="The environment variable with the key, if any.")] = "SEGMILL_LLM_KEY",
@@ -24,6 +24,9 @@ def describe(
     temperature: Annotated[float | None, Option(help="For sampling.  [default: the server's]")] = None,
     max_tokens: Annotated[int | None, Option(help="In a reply, thinking included.  [default: the server's]")] = None,
     max_undescribed: Annotated[float, Option(help="The share of a shard that may get no usable reply.")] = 0.05,
+    rank: Rank = None,
+    world_size: WorldSize = None,
+    ray: Ray = None,
 ) -> None:
     """Copy a dataset, adding referring expressions that a language model writes and the labels bear out.
 
@@ -45,9 +48,18 @@ def describe(
     )
     with showing_progress() as progress:
         summary = job.describe(
-            dataset, out, asked, replace=replace, guidance=guidance, max_undescribed=max_undescribed, progress=progress
+            dataset,
+            out,
+            asked,
+            replace=replace,
+            guidance=guidance,
+            max_undescribed=max_undescribed,
+            rank=rank,
+            world_size=world_size,
+            ray=ray,
+            progress=progress,
         )
-    say(f"{out} has {summary.count:,} images and {summary.written:,} expressions by {model}.")
+    say(f"{out} has {summary.count:,} images and {summary.written:,} expressions by {model}{whose(summary.finished)}.")
     if summary.asked:
         say(f"Asked about {summary.asked:,} in {summary.seconds:.1f} s.")
     if summary.undescribed:

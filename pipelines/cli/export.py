@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -8,13 +7,13 @@ from segmill.pipelines.cli.importing import Workers
 from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
-Dataset = Annotated[Path, Argument(help="A finished dataset's folder.")]
+Dataset = Annotated[str, Argument(help="A finished dataset's folder or URL.")]
 
 
 @app.command()
 def export(
     dataset: Dataset,
-    dest: Annotated[Path, Argument(help="A new or empty folder.")],
+    dest: Annotated[str, Argument(help="A new or empty folder.")],
     format_: Annotated[
         str, Option("--format", metavar="NAME", help="coco, lvis, panoptic, odvg, refcoco, grefcoco or yolo.")
     ] = "coco",

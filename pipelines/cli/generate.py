@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from segmill.engine.errors import SegmillError
-from segmill.pipelines.cli.compose import _setting
+from segmill.pipelines.cli.compose import Rank, Ray, WorldSize, setting
 from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
@@ -12,13 +12,13 @@ Overrides = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", he
 
 
 def overrides(texts: list[str] | None) -> dict[str, object]:
-    return dict(map(_setting, texts or []))
+    return dict(map(setting, texts or []))
 
 
 @app.command()
 def generate(
     categories: Annotated[Path, Argument(help="A text file with a name on each line, or a COCO or LVIS file.")],
-    bank: Annotated[Path, Argument(help="The bank to make, or to add to.")],
+    bank: Annotated[str, Argument(help="The bank to make, or to add to.")],
     dis: Annotated[Path | None, Option(help="IS-Net's checkpoint, isnet-general-use.pth.")] = None,
     model: Annotated[str | None, Option(help="schnell, dev, a hub name or a folder.  [default: schnell]")] = None,
     server: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, for descriptions.")] = None,
@@ -33,6 +33,9 @@ def generate(
     recipe: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     set_: Overrides = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where the models run.")] = "auto",
+    rank: Rank = None,
+    world_size: WorldSize = None,
+    ray: Ray = None,
 ) -> None:
     """Make segments from category names, with FLUX and DIS.
 
@@ -47,13 +50,22 @@ def generate(
     settings = overrides(set_) | {name: value for name, value in (flags | named).items() if value is not None}
     with showing_progress() as progress:
         summary = job.generate(
-            categories, bank, dis=dis, recipe=recipe, settings=settings, device=device, progress=progress
+            categories,
+            bank,
+            dis=dis,
+            recipe=recipe,
+            settings=settings,
+            device=device,
+            rank=rank,
+            world_size=world_size,
+            ray=ray,
+            progress=progress,
         )
-    say(f"{bank} has {summary.segments:,} segments, {summary.added:,} of them new.")
+    say(f"{summary.bank} has {summary.segments:,} segments, {summary.added:,} of them new.")
     if drawn := summary.added + sum(summary.rejected.values()):
         say(f"Drew {drawn:,} pictures in {summary.seconds:.1f} s: {drawn / summary.seconds:,.2f} a second.")
     if summary.rejected:
-        say(f"Rejected, and listed in {bank / SKIPPED_LIST}:")
+        say(f"Rejected, and listed in its {SKIPPED_LIST}:")
     for reason, count in summary.rejected.items():
         say(f"{count:>8,}  {reason}")
     if not summary.segments:

@@ -11,12 +11,13 @@ Workers = Annotated[int | None, Option(help="Cores to use.  [default: all]")]
 
 @app.command("import")
 def import_(
-    source: Annotated[Path, Argument(help="A folder of cut-outs, or a COCO, LVIS or panoptic JSON file.")],
-    bank: Annotated[Path, Argument(help="The folder to make.")],
+    source: Annotated[Path, Argument(help="A folder or tar file of cut-outs, or a COCO, LVIS or panoptic JSON file.")],
+    bank: Annotated[str, Argument(help="The folder or URL to make.")],
     images: Annotated[Path | None, Option(help="The annotated photos.  [default: images/ beside the file]")] = None,
     masks: Annotated[Path | None, Option(help="The panoptic PNGs.  [default: the file's name less .json]")] = None,
     metadata: Annotated[Path | None, Option(help="SOS's JSON of descriptions, if it isn't in the folder.")] = None,
     category_map: Annotated[Path | None, Option(help="A COCO, LVIS or name-to-id JSON file to take ids from.")] = None,
+    strip: Annotated[int | None, Option(min=0, help="Leading folders to drop from the names in tar files.")] = None,
     dis: Annotated[Path | None, Option(help="IS-Net's checkpoint, to cut out photos with no transparency.")] = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where IS-Net runs.")] = "auto",
     min_area: Annotated[int, Option(min=1, help="Leave out masks with fewer pixels.")] = 100,
@@ -34,6 +35,7 @@ def import_(
             masks=masks,
             metadata=metadata,
             category_map=category_map,
+            strip=strip,
             dis=dis,
             device=device,
             min_area=min_area,
@@ -42,6 +44,6 @@ def import_(
         )
     say(f"{bank} has {summary.segments:,} segments in {summary.categories:,} categories ({summary.seconds:.1f} s).")
     if summary.skipped:
-        say(f"Left out, and listed in {bank / SKIPPED_LIST}:")
+        say(f"Left out, and listed in its {SKIPPED_LIST}:")
     for reason, count in summary.skipped.items():
         say(f"{count:>8,}  {reason}")

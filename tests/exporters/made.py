@@ -9,9 +9,9 @@ from pycocotools import mask as coco
 
 from segmill.engine.categories import Category
 from segmill.engine.sample import Rle, Sample, SceneObject
-from segmill.exporters.manifest import Manifest, sample_key, shard_name
+from segmill.exporters.manifest import Manifest, sample_key
 from segmill.exporters.output import open_output
-from segmill.exporters.shards import Stored, new_shard
+from segmill.exporters.shards import Stored
 
 CATEGORIES = [Category(90, "../x"), Category(1, "dog"), Category(13, '<script>: "a" #b\n- \U0001f600')]
 NAMES = {category.id: category.name for category in CATEGORIES}
@@ -51,12 +51,13 @@ def write_dataset(folder, samples, categories=CATEGORIES, shard_size=4, **fields
     ]
     draft = Manifest(segmill_version="0", recipe={}, fingerprints={}, categories=categories, **fields)
     with open_output(folder, draft) as output:
-        for number, start in enumerate(range(0, len(stored), shard_size)):
-            with new_shard(folder, shard_name(number)) as file:
-                file.write((stored[start : start + shard_size], {}))
-                shard = file.finish()
-            output.commit(shard)
-        output.finish()
+        parts = [stored[start : start + shard_size] for start in range(0, len(stored), shard_size)]
+        output.begin(range(len(parts)))
+        for number, part in enumerate(parts):
+            with output.target.new_shard(number) as file:
+                file.write((part, {}))
+                output.target.commit(file.finish())
+        output.finish(list(map(len, parts)))
     return folder
 
 

@@ -1,6 +1,7 @@
 """The indexes and the card, read by the libraries that they are for."""
 
 import json
+import shutil
 
 import msgspec
 import pytest
@@ -81,6 +82,8 @@ def test_an_extended_dataset_has_the_files_of_one_made_at_once(demo_bank, tmp_pa
     (tmp_path / "grown" / "shard-000000.idx").unlink()
     for name in ("grown", "whole"):
         grow(demo_bank, tmp_path / name, 10)
+    shutil.rmtree(tmp_path / "grown" / ".receipts")  # it has one more, for the short shard that was replaced
+    shutil.rmtree(tmp_path / "whole" / ".receipts")
     assert contents(tmp_path / "grown") == contents(tmp_path / "whole")
     assert [shard["nsamples"] for shard in load(tmp_path / "grown" / "wids.json")["shardlist"]] == [4, 4, 2]
 

@@ -9,10 +9,7 @@ from segmill.engine.compositor import encoders
 from segmill.engine.compositor.backends import CPU, Backends, choose_backends
 from segmill.engine.errors import SegmillError
 from segmill.exporters.shards import read_dataset
-from segmill.pipelines.compose import run_job
-from segmill.pipelines.job import open_job
-from segmill.pipelines.progress import Progress
-from segmill.pipelines.recipe import make_recipe
+from segmill.pipelines.compose import compose
 from segmill.pipelines.workers import Inline
 
 pytest.importorskip("triton")
@@ -20,7 +17,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def run(bank, out, backends, workers, settings):
-    run_job(open_job(make_recipe(None, [bank], settings)), out, backends, workers, 8, Progress(), 0)
+    compose(bank, out, settings=settings, device=backends, workers=workers, cache_mb=8)
     return list(read_dataset(out))
 
 

@@ -20,7 +20,7 @@ def choose_runtime(runtime: Runtime, precision: Precision, device: torch.device)
     if runtime == "tensorrt":
         find_target(device)
     elif precision == "fp8":
-        raise SegmillError("fp8 needs the tensorrt runtime: a CUDA device, and pip install 'segmill[tensorrt]'.")
+        raise SegmillError("fp8 needs the tensorrt runtime: a CUDA device, and the tensorrt extra.")
     return runtime
 
 

@@ -19,9 +19,15 @@ with needs_extra("models"):
     from segmill.engine.relight.ic_light.networks import text_network, unet_network, vae_networks
     from segmill.engine.relight.ic_light.sampler import Sampler
     from segmill.engine.relight.ic_light.text import tokenize
-    from segmill.engine.relight.ic_light.weights import load_weights
+    from segmill.engine.relight.ic_light.weights import Weights, load_weights
 
 ATTEMPTS = 3
+
+
+def identify(settings: IcLightSettings, weights: Weights | None = None) -> str:
+    """A fingerprint of the weights and the prompts."""
+    prompts, parts = prompt_list(settings), (weights or load_weights(settings)).fingerprints
+    return xxhash.xxh3_128_hexdigest("\n".join([*parts.values(), *prompts]).encode())
 
 
 class IcLight:
@@ -44,7 +50,7 @@ class IcLight:
         prompts = prompt_list(settings)
         self.runtime = settings.runtime if prepare else choose_runtime(settings.runtime, precision, device)
         weights = load_weights(settings)
-        self.fingerprint = xxhash.xxh3_128_hexdigest("\n".join([*weights.fingerprints.values(), *prompts]).encode())
+        self.fingerprint = identify(settings, weights)
         self._settings, self._canvas = settings, (width, height)
 
         def runner(network: Network, once: bool = False) -> Runner:

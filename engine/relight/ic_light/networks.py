@@ -7,22 +7,13 @@ from torch import Tensor, nn
 
 from segmill.engine.models.runtime.network import Network, choose_dtype
 from segmill.engine.models.runtime.settings import Precision
+from segmill.engine.models.runtime.wrapper import Wrapper, probe_noise
 from segmill.engine.relight.ic_light.settings import STRIDE
 from segmill.engine.relight.ic_light.weights import Weights
 
 # The VAE's widest activation is 256 values a pixel. This many pixels fill a GPU, and keep that tensor to 1 GB.
 VAE_PIXELS = 2 * 1024 * 1024
 TEXT_BATCH = 32
-
-
-class Wrapper(nn.Module):
-    """Gives a library's model plain tensors as its arguments and result."""
-
-    def __init__(self, model: Any, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__()
-        # diffusers' own `to` warns about every cast.
-        self.model: Any = nn.Module.to(model, device, dtype)
-        self.eval()
 
 
 class TextEncoder(Wrapper):
@@ -45,10 +36,6 @@ class Decoder(Wrapper):
         return self.model.decode(latents, return_dict=False)[0]
 
 
-def _noise(*shape: int) -> Tensor:
-    return torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
-
-
 def text_network(weights: Weights, tokens: Tensor, precision: Precision, device: torch.device) -> Network:
     """`tokens` is [chunks, 77]."""
     module = TextEncoder(weights.text_encoder, device, choose_dtype(precision, torch.float16, device))
@@ -61,7 +48,7 @@ def unet_network(
 ) -> Network:
     """`text` is two encoded prompts."""
     dtype = choose_dtype(precision, torch.float16, device)
-    latents = _noise(weights.unet.conv_in.in_channels, size[1] // STRIDE, size[0] // STRIDE)
+    latents = probe_noise(weights.unet.conv_in.in_channels, size[1] // STRIDE, size[0] // STRIDE)
     probe = {
         "latents": latents.to(device, dtype),
         "timesteps": torch.tensor([800.0, 200.0], device=device),
@@ -77,7 +64,7 @@ def vae_networks(
     dtype = choose_dtype("bf16" if precision == "fp16" else precision, torch.bfloat16, device)
     width, height = size
     batch = max(1, min(batch, VAE_PIXELS // (width * height)))
-    latents = _noise(weights.vae.config.latent_channels, height // STRIDE, width // STRIDE).to(device)
+    latents = probe_noise(weights.vae.config.latent_channels, height // STRIDE, width // STRIDE).to(device)
     pixels = nn.functional.interpolate(latents[:, :3].tanh(), scale_factor=STRIDE, mode="bilinear")
     latents = latents / weights.vae.config.scaling_factor
     vae, identity = weights.vae, weights.fingerprints["vae"]

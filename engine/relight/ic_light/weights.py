@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from transformers import CLIPTextModel, CLIPTokenizer
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.models.loading import find_file, fingerprint, load_part, loading
+from segmill.engine.models.loading import find_file, fingerprint, load_part, load_tokenizer, loading
 from segmill.engine.relight.ic_light.settings import IcLightSettings
 
 OFFSETS_FILE = "iclight_sd15_fc.safetensors"
@@ -33,16 +33,12 @@ def load_weights(settings: IcLightSettings) -> Weights:
     )
     with loading("IC-Light offsets", source):
         offsets = load_file(find_file(source, OFFSETS_FILE))
-    with loading("tokenizer", base):
-        tokenizer = CLIPTokenizer.from_pretrained(base, subfolder="tokenizer")
     parts = {
         "text_encoder": load_part(CLIPTextModel, base, "text_encoder").float(),
         "unet": load_part(UNet2DConditionModel, base, "unet"),
         "vae": load_part(AutoencoderKL, base, "vae"),
     }
-    # Without its files, a tokenizer loads with an empty vocabulary.
-    if len(tokenizer) != parts["text_encoder"].config.vocab_size:
-        raise SegmillError(f"The tokenizer in {base} is missing, or is not its text encoder's. Get it again.")
+    tokenizer = load_tokenizer(CLIPTokenizer, base, "tokenizer", parts["text_encoder"].config.vocab_size)
 
     _widen(parts["unet"].conv_in)
     tensors = parts["unet"].state_dict()

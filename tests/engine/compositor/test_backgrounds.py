@@ -126,3 +126,11 @@ def test_host_masks_follow_the_photo_through_the_crop(data, demo_bank, tmp_path)
         host, pasted = map(mask_of, stored.labels().objects)
         bright = (simplejpeg.decode_jpeg(stored.jpeg).min(-1) > 127) & ~pasted
         assert (host & bright).sum() > 0.97 * (host | bright).sum()
+
+
+def test_hosts_with_boxes_alone_are_refused(demo_bank, tmp_path):
+    content = json.loads(host_set(tmp_path).read_text())
+    content["annotations"][0]["segmentation"] = []
+    (tmp_path / "hosts.json").write_text(json.dumps(content))
+    with pytest.raises(SegmillError, match="1 × it has an object with no mask"):
+        compose(demo_bank, tmp_path / "out", 2, hosts=tmp_path / "hosts.json", **ONE)

@@ -12,7 +12,20 @@ from segmill.engine.expressions.writer import ExpressionSettings, write_expressi
 from segmill.engine.sample import Rle, Sample, SceneObject
 from tests.support import block
 
-NAMES = ["cup", "dog", "hot_dog", "puppy", "animal", "bow_(weapon)", "bow_(ribbon)", "ball", "cat", "scissors"]
+NAMES = [
+    "cup",
+    "dog",
+    "hot_dog",
+    "puppy",
+    "animal",
+    "bow_(weapon)",
+    "bow_(ribbon)",
+    "ball",
+    "cat",
+    "scissors",
+    "knife",
+    "pocketknife",
+]
 VOCABULARY = Vocabulary([Category(i, name) for i, name in enumerate(NAMES)])
 ID = {name: i for i, name in enumerate(NAMES)}
 
@@ -50,6 +63,14 @@ def evaluate(clause, *objects, unlabelled=()):
         ("skis", "skis", "pairs of skis"),
         ("broccoli", "broccoli", "pieces of broccoli"),
         ("box_of_tissues", "box of tissues", "boxes of tissues"),
+        ("dogs", "dog", "dogs"),
+        ("cookies", "cookie", "cookies"),
+        ("cherries", "cherry", "cherries"),
+        ("buses", "bus", "buses"),
+        ("horses", "horse", "horses"),
+        ("peaches", "peach", "peaches"),
+        ("knives", "knife", "knives"),
+        ("monitor_(computer_equipment) computer_monitor", "monitor", "monitors"),
         ("grapes", "grapes", "sets of grapes"),
     ],
 )
@@ -68,6 +89,11 @@ def test_listed_synonyms_are_used():
     assert {say(Clause(1), 1, True, vocabulary, iter([0.1, x]).__next__) for x in (0, 0.9)} == {"the sofa", "the couch"}
 
 
+def test_only_exact_synonyms_of_lvis_are_said():
+    person, sofa = Category(1, "person", ("baby", "girl"), "", "f"), Category(2, "sofa", ("couch", "lounge"), "", "f")
+    assert [[noun.one for noun in kind(entry).sayable] for entry in (person, sofa)] == [["person"], ["sofa", "couch"]]
+
+
 def test_an_unknown_colour_is_not_known_to_differ():
     red, blue, unknown = (("cup", 300 * i, 0, {"colour": colour}) for i, colour in enumerate(("red", "blue", "")))
     assert evaluate(Clause(0, "red"), red, blue) == [0]
@@ -78,7 +104,14 @@ def test_an_unknown_colour_is_not_known_to_differ():
 
 
 @pytest.mark.parametrize(
-    ("noun", "other"), [("dog", "hot_dog"), ("dog", "puppy"), ("dog", "animal"), ("bow_(weapon)", "bow_(ribbon)")]
+    ("noun", "other"),
+    [
+        ("knife", "pocketknife"),
+        ("dog", "hot_dog"),
+        ("dog", "puppy"),
+        ("dog", "animal"),
+        ("bow_(weapon)", "bow_(ribbon)"),
+    ],
 )
 def test_a_noun_that_might_fit_another_category_is_in_doubt(noun, other):
     assert evaluate(Clause(ID[noun]), (noun, 0, 0, {}), ("cup", 800, 0, {})) == [0]
@@ -112,7 +145,7 @@ def test_two_objects_with_one_description_are_both_targets():
     ("name", "given", "expected"),
     [
         ("cup", ("left cup", "red", ("on the left", "Shiny")), ("red cup", "red", ("shiny",))),
-        ("cup", ("A tiny pink cup.", "", ()), ("pink cup", "", ())),
+        ("cup", ("A very tiny pink cup.", "", ()), ("pink cup", "", ())),
         ("cup", ("white cup", "grey", ()), ("white cup", "", ())),
         ("cup", ("", "", ("gray",)), ("grey cup", "grey", ("grey",))),
         ("tank_top", ("ribbed tank_top", "", ()), ("ribbed tank top", "", ())),

@@ -174,3 +174,26 @@ def test_score_filters_name_the_categories_that_they_empty(tmp_path):
         assert planner.catalogue.notes == ["The scores or the split leave no segment of bad."]
     with pytest.raises(SegmillError, match="no score 'clip'"):
         planner_of(bank, banks=[{"min_scores": {"clip": 0}}])
+
+
+def test_coco_and_lvis_names_join_both_ways(coco_bank, data, tmp_path):
+    lvis = planner_of(coco_bank, selection__categories=str(data / "lvis" / "lvis_v1_train_cat_info.json")).catalogue
+    assert {"car_(automobile)", "mouse_(computer_equipment)", "necktie"} <= {c.name for c in lvis.pasted_categories()}
+    assert any(note.endswith("can join them): hot dog, potted plant.") for note in lvis.notes)
+    made = make_bank(tmp_path, {"car_(automobile)": [90], "television_set": [90], "yak": [90]})
+    coco = planner_of(made, selection__categories=str(data / "coco" / "instances.json")).catalogue
+    assert [category.id for category in coco.pasted_categories()] == [3, 72] and "yak" in coco.notes[0]
+
+
+def test_what_a_segment_shows_follows_a_merge(coco_bank):
+    plain, merged = (planner_of(coco_bank, selection__merge=merge).catalogue for merge in ({}, {"cup": "bottle"}))
+    with_cups = [row for row in range(640) if "cup" in {category.name for category in plain.shown(row)}]
+    assert with_cups and all("bottle" in {category.name for category in merged.shown(row)} for row in with_cups)
+
+
+def test_sizes_that_the_bank_cannot_meet_are_not_passed_over(tmp_path):
+    assert "No segment is large enough for" in planner_of(make_bank(tmp_path / "a", {"ant": [20]})).catalogue.notes[0]
+    save_image(tmp_path / "thin" / "pencil" / "a.png", block(1200, 12))
+    import_bank(tmp_path / "thin", tmp_path / "bank")
+    with pytest.raises(SegmillError, match="too long and thin"):
+        planner_of(tmp_path / "bank")

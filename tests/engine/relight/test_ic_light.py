@@ -175,7 +175,7 @@ import segmill.engine.relight.ic_light.model
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert result.stdout.strip() == "('dusk', 'none')"
-    assert "pip install 'segmill[models]'" in result.stderr.splitlines()[-1]
+    assert "pip install '.[models]'" in result.stderr.splitlines()[-1]
 
 
 @pytest.mark.gpu

@@ -1,0 +1,12 @@
+"""The licences that the models' publishers state, for a dataset's card."""
+
+_LICENCES = {
+    "stablediffusionapi/realistic-vision-v51": "CreativeML OpenRAIL-M",
+    "lllyasviel/ic-light": "Apache-2.0, as its source repository states",
+    "black-forest-labs/FLUX.1-schnell": "Apache-2.0",
+    "black-forest-labs/FLUX.1-dev": "FLUX.1 [dev] Non-Commercial License",
+}
+
+
+def licence_of(model: str) -> str:
+    return _LICENCES.get(model, "licence not known to segmill")

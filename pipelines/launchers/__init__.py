@@ -1,0 +1,1 @@
+"""Spreading a job's tasks over cores, GPUs and machines."""

@@ -1,0 +1,37 @@
+"""How much of a machine one mill takes."""
+
+import os
+from typing import NamedTuple
+
+from segmill.engine.compositor.backends import Backends
+from segmill.engine.errors import SegmillError
+
+CPU_CACHE_MB, GPU_CACHE_MB, MAX_CACHE_MB = 768, 16384, 1 << 18
+
+
+class Machine(NamedTuple):
+    """How a mill runs. None of this changes a label."""
+
+    backends: Backends
+    cache_mb: int
+    threads: int = 1  # that decode and encode
+    helpers: int = 0  # processes that plan and label
+
+
+def check_cache(cache_mb: int | None) -> None:
+    if cache_mb is not None and not 0 <= cache_mb <= MAX_CACHE_MB:
+        raise SegmillError(f"cache_mb must be from 0 to {MAX_CACHE_MB}, not {cache_mb}.")
+
+
+def machine_for(backends: Backends, cores: int, cache_mb: int | None) -> Machine:
+    """By default, all the mills' caches together take a quarter of the memory at most."""
+    if cache_mb is None and backends.device == "cuda":
+        import torch
+
+        cache_mb = min(GPU_CACHE_MB, torch.cuda.mem_get_info()[0] >> 22)
+    elif cache_mb is None:
+        memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+        cache_mb = min(CPU_CACHE_MB, memory_mb * cores // (4 * (os.cpu_count() or 1)))
+    if backends.device:
+        return Machine(backends, cache_mb, threads=cores, helpers=max(0, cores - 2))
+    return Machine(backends, cache_mb, threads=min(4, cores))
