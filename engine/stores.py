@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import IO, Any, Literal, TypeVar, cast
 
 from segmill.engine.errors import SegmillError
 
@@ -139,9 +139,9 @@ class StorePath:
     def read_bytes(self, start: int | None = None, stop: int | None = None) -> bytes:
         return bytes(self._call(lambda store, key: store.cat_file(key, start=start, end=stop)))
 
-    def open(self, mode: str) -> io.BufferedReader:
-        assert mode == "rb"
-        return io.BufferedReader(_Ranges(self), READ_BYTES)
+    def open(self, mode: Literal["r", "rb"] = "r", **text: Any) -> IO[Any]:
+        file = io.BufferedReader(_Ranges(self), READ_BYTES)
+        return file if mode == "rb" else io.TextIOWrapper(file, **text)
 
     def download(self, local: Path) -> None:
         self._call(lambda store, key: store.get_file(key, str(local)))

@@ -18,11 +18,10 @@ from perf.relight import DEVICE, WARM_UP, release_memory
 from segmill.engine.categories import Category
 from segmill.engine.generation.descriptions import from_templates
 from segmill.engine.generation.plan import Plan, interleaved
-from segmill.engine.generation.studio import Studio
 from segmill.engine.models.dis.isnet import WIDTH
 from segmill.engine.models.runtime.backend import choose_backend
 from segmill.pipelines.generate_recipe import generate_settings
-from segmill.pipelines.generate_tasks import run_tasks
+from segmill.pipelines.generate_tasks import DrawingWork
 from tests.engine.models.diffusers_flux import diffusers_flux
 from tests.tiny_models import TINY_FLUX, save_random_flux, save_random_isnet
 
@@ -38,12 +37,12 @@ KEEP_ALL = {"min_area": 0, "max_area": 1, "max_contact": 1, "min_main": 0}
 
 
 def segmill_rate(plan: Plan) -> tuple[str, float]:
-    backend = choose_backend(DEVICE, plan.settings.runtime, plan.settings.precision)
-    studio = Studio(plan.settings, backend)
-    list(run_tasks(studio, plan, range(WARM_UP)))
-    start = time.perf_counter()
-    count = sum(map(len, run_tasks(studio, plan, range(WARM_UP, plan.tasks))))
-    return backend.runtime, count / (time.perf_counter() - start)
+    with DrawingWork(plan.settings, DEVICE)(1) as run:
+        run([plan.task(number) for number in range(WARM_UP)], bool)
+        start = time.perf_counter()
+        count = len(run([plan.task(number) for number in range(WARM_UP, plan.tasks)], bool))
+        rate = count / (time.perf_counter() - start)
+    return choose_backend(DEVICE, plan.settings.runtime, plan.settings.precision).runtime, rate
 
 
 def diffusers_rate(plan: Plan) -> float:

@@ -21,6 +21,7 @@ from segmill.engine.metrics.gap import GapScores, candidates, gap, gap_scores
 from segmill.engine.metrics.overlap import MaskScores, Overlaps, areas
 from segmill.engine.sample import ExpressionType
 from segmill.engine.sources.masks import rasterise, read_segmentation
+from segmill.engine.stores import locate, on_store
 from segmill.engine.synres.refs_file import read_refs
 from segmill.exporters.shards import read_dataset
 from segmill.kernels.arrays import Host
@@ -44,7 +45,7 @@ def evaluate_masks(
 ) -> dict[str, MaskScores]:
     """gIoU and cIoU for each of `ROWS` that has expressions."""
     rows = defaultdict[str, Overlaps](Overlaps)
-    for case, found in paired(Path(dataset), Path(predictions), PredictedMask, progress or Progress()):
+    for case, found in paired(locate(dataset), Path(predictions), PredictedMask, progress or Progress()):
         masks = [item.segmentation for item in case.sample.objects if item.id in case.expression.targets]
         truth = _union(map(msgspec.json.encode, masks), case, "dataset's")
         predicted = None
@@ -75,7 +76,7 @@ def evaluate_gap(
 ) -> dict[str, GapScores]:
     """The average gap and positive gap ratio, over expressions with one target among others of its category."""
     rows = defaultdict[str, list[float | None]](list)
-    for case, found in paired(Path(dataset), Path(predictions), PredictedBoxes, progress or Progress()):
+    for case, found in paired(locate(dataset), Path(predictions), PredictedBoxes, progress or Progress()):
         if objects := candidates(case.sample, case.expression):
             value = gap(objects, found.boxes) if found else None
             for row in "all", case.expression.type:
@@ -87,8 +88,8 @@ def evaluate_gap(
 
 def read_expressions(source: str | Path) -> list[str]:
     """From a dataset, a `.txt` file with one a line, or a refs file. Repeats are kept."""
-    source = Path(source)
-    if source.is_dir():
+    source = locate(source)
+    if on_store(source) or source.is_dir():
         return [expression.text for stored in read_dataset(source) for expression in stored.labels().expressions]
     if source.suffix.lower() == ".txt":
         return [line.strip() for line in read_text(source).splitlines() if line.strip()]

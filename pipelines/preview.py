@@ -14,6 +14,7 @@ from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.files import printable
 from segmill.engine.folders import write_whole
+from segmill.engine.stores import locate
 from segmill.exporters.contact_sheet import PNG_MARK, annotated, marked_png, tiled
 from segmill.exporters.intact import decoding, require_checksum, whole_manifest
 from segmill.exporters.manifest import Manifest
@@ -43,7 +44,7 @@ def preview(dataset: str | Path, file: str | Path, count: int | None = None, *, 
 
     By default that is 16 on a sheet and 24 on a page. The charts of a dataset's page count `charted` samples.
     """
-    folder, file = Path(dataset), Path(file)
+    folder, file = locate(dataset), Path(file)
     if file.suffix.lower() not in (".png", ".html", ".htm"):
         raise SegmillError(f"A preview is a .png or .html file, and {file} is neither.")
     is_sheet = file.suffix.lower() == ".png"

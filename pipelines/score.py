@@ -21,6 +21,7 @@ from segmill.engine.scoring import shape
 from segmill.engine.scoring.labels import Labels, find_keys, read_table, split_labels
 from segmill.engine.scoring.pictures import pictures
 from segmill.engine.scoring.settings import HeldOut, Training
+from segmill.engine.stores import locate
 from segmill.kernels.arrays import Host
 from segmill.pipelines.progress import Progress
 from segmill.pipelines.workers import Inline, ahead, batched, processes, worker_count
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SAVED = Path(SCORES, "classifiers.safetensors")
+SAVED = f"{SCORES}/classifiers.safetensors"
 ROWS_A_TASK = 4096
 BATCH = {"cpu": 8, "cuda": 128}
 PICTURE_THREADS = 16
@@ -60,9 +61,9 @@ def score(
         raise SegmillError("--labels trains new classifiers, and --classifiers applies saved ones. Give one.")
     if training and not labels:
         raise SegmillError("--model, --layers and --epochs go with --labels.")
-    if not sum(read_header(Path(bank)).counts):
+    if not sum(read_header(locate(bank)).counts):
         raise SegmillError(f"{bank} has no segments to score.")
-    with locked(Path(bank)):
+    with locked(locate(bank)):
         job, means, held_out = _Job(Bank(bank), workers, progress), dict[str, float](), dict[str, HeldOut]()
         model = None
         if labels:

@@ -51,3 +51,7 @@ def check_dataset(folder, *flags):
     done = subprocess.run([sys.executable, script, folder, *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}

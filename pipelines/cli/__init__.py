@@ -1,5 +1,6 @@
 """The command line. A command imports its job when it runs, so that `--help` is quick."""
 
+import os
 import signal
 import sys
 
@@ -19,6 +20,7 @@ from segmill.pipelines.cli import (
     setup,
     synres,
 )
+from segmill.pipelines.cli.terminal import say
 
 app = typer.Typer(
     help="Paste object cut-outs into scenes, and write exactly labelled training images.",
@@ -32,13 +34,17 @@ for commands in (setup, importing, compose, describe, generate, score, synres, e
 app.add_typer(engines.app, name="engines")
 
 
+def _stop(number: int, _: object) -> None:
+    """Leaving by an exception ends the workers and removes partial files."""
+    os.write(2, b"\nStopped. What was finished is kept.\n")
+    sys.exit(128 + number)
+
+
 def main() -> None:
-    # Stop as on Ctrl-C, which ends the workers and removes partial files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
     try:
         app()
     except (SegmillError, OSError, MemoryError) as error:
-        from segmill.pipelines.cli.terminal import say
-
-        say(f"Error: {str(error) or 'Out of memory.'}", sys.stderr)
+        say(f"Error: {'Out of memory.' if isinstance(error, MemoryError) else error}", sys.stderr)
         sys.exit(1)

@@ -11,7 +11,7 @@ app = Typer()
 evaluate = Typer(help="Score predictions against a dataset, or count expressions' attributes.", no_args_is_help=True)
 app.add_typer(evaluate, name="evaluate")
 
-Dataset = Annotated[Path, Argument(help="A finished dataset.")]
+Dataset = Annotated[str, Argument(help="A finished dataset.")]
 Predictions = Annotated[Path, Argument(help="A .json array or a .jsonl file, with a record for each expression.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with shares from 0 to 1.")]
 
@@ -48,7 +48,7 @@ def gap(dataset: Dataset, predictions: Predictions, as_json: AsJson = False) -> 
 
 @evaluate.command()
 def attributes(
-    source: Annotated[Path, Argument(help="A dataset, a refs file, or a .txt file with an expression a line.")],
+    source: Annotated[str, Argument(help="A dataset, a refs file, or a .txt file with an expression a line.")],
     server: Annotated[str, Option(metavar="URL", help="The address of an OpenAI-compatible server, with its /v1.")],
     model: Annotated[str, Option(help="The model that sorts the words.")],
     key_variable: Annotated[str, Option(help="The environment variable with the key, if any.")] = "SEGMILL_LLM_KEY",

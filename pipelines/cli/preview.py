@@ -10,7 +10,7 @@ app = Typer()
 
 @app.command()
 def preview(
-    dataset: Annotated[Path, Argument(help="A dataset's folder, or a bank's.")],
+    dataset: Annotated[str, Argument(help="A dataset's folder, or a bank's.")],
     file: Annotated[Path, Argument(help="FILE.png for a contact sheet, or FILE.html for a page with charts.")],
     count: Annotated[
         int | None, Option(help="Images to show, or a bank's categories.  [default: 16 on a sheet, 24 on a page]")

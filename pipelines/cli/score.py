@@ -11,7 +11,7 @@ app = Typer()
 
 @app.command()
 def score(
-    bank: Annotated[Path, Argument(help="The bank's folder.")],
+    bank: Annotated[str, Argument(help="The bank's folder.")],
     labels: Annotated[Path | None, Option(help="A CSV of good and bad segments, to train classifiers on.")] = None,
     classifiers: Annotated[Path | None, Option(help="Classifiers that an earlier run saved, to apply.")] = None,
     model: Annotated[str | None, Option(help="The ViT to train.  [default: google/vit-base-patch16-224]")] = None,

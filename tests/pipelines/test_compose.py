@@ -18,13 +18,9 @@ from segmill.exporters.shards import read_dataset
 from segmill.pipelines.compose import compose
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.progress import Progress
-from tests.support import check_dataset, mask_of, run_cli, samples_of
+from tests.support import check_dataset, files_in, mask_of, run_cli, samples_of
 
 SMALL = {"size": (128, 96), "shard_size": 10, "workers": 1, "device": "cpu"}
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 def test_shards_are_identical_for_any_workers_and_cache(demo_bank, tmp_path):
@@ -37,7 +33,7 @@ def test_shards_are_identical_for_any_workers_and_cache(demo_bank, tmp_path):
     }
     for name, options in runs.items():
         compose(demo_bank, tmp_path / name, 35, **SMALL | {"size": 400, "shard_size": 12} | options)
-        assert contents(tmp_path / name) == contents(tmp_path / "one")
+        assert files_in(tmp_path / name) == files_in(tmp_path / "one")
 
 
 def test_tarfile_and_webdataset_read_the_shards(dataset):
@@ -88,12 +84,12 @@ def test_running_again_finishes_extends_and_mends(demo_bank, tmp_path):
     assert compose(demo_bank, out, 47, **SMALL).made == 7
     (out / "shard-000001.tar").write_bytes(b"cut short")
     assert compose(demo_bank, out, 47, **SMALL).made == 10
-    assert (compose(demo_bank, out, 5, **SMALL).count, contents(out)) == (47, contents(tmp_path / "whole"))
+    assert (compose(demo_bank, out, 5, **SMALL).count, files_in(out)) == (47, files_in(tmp_path / "whole"))
 
 
 def test_another_recipe_bank_or_job_in_the_folder_is_refused(demo_bank, coco_bank, data, tmp_path):
     compose(demo_bank, tmp_path, 5, **SMALL)
-    before = contents(tmp_path)
+    before = files_in(tmp_path)
     changes = {
         "seed was 0, not 1": (demo_bank, {"seed": 1}),
         "other bank": (coco_bank, {}),
@@ -104,7 +100,7 @@ def test_another_recipe_bank_or_job_in_the_folder_is_refused(demo_bank, coco_ban
             compose(bank, tmp_path, 5, **SMALL | options)
     with locked(tmp_path), pytest.raises(SegmillError, match="Another job"):
         compose(demo_bank, tmp_path, 9, **SMALL)
-    assert contents(tmp_path) == before
+    assert files_in(tmp_path) == before
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "shard-000000.tar", "manifest.json"])
@@ -112,7 +108,7 @@ def test_a_folder_of_the_users_is_left_alone(demo_bank, tmp_path, name):
     (tmp_path / name).write_text("{}")
     with pytest.raises(SegmillError, match=r"other files|not segmill's"):
         compose(demo_bank, tmp_path, 5, **SMALL)
-    assert contents(tmp_path) == {name: b"{}"}
+    assert files_in(tmp_path) == {name: b"{}"}
 
 
 @pytest.mark.parametrize(

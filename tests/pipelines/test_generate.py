@@ -81,7 +81,7 @@ def test_names_to_shards(recipe, whole, tmp_path):
     assert len(pasted) == 12 and set(pasted) <= {"dog", "mug", "café chair"}
 
 
-@pytest.mark.parametrize(("where", "calls", "kept"), [((Studio, "pictures"), 2, 4), ((Ledger, "add"), 6, 0)])
+@pytest.mark.parametrize(("where", "calls", "kept"), [((Studio, "pictures"), 2, 8), ((Ledger, "add"), 6, 0)])
 def test_an_interrupted_job_opens_and_resumes_to_the_same_bytes(recipe, whole, tmp_path, where, calls, kept):
     real, count = getattr(*where), iter(range(100))
 
@@ -92,6 +92,7 @@ def test_an_interrupted_job_opens_and_resumes_to_the_same_bytes(recipe, whole, t
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(*where, failing)
+        patch.setattr("segmill.pipelines.generate.LOTS", 1)
         run(recipe, tmp_path / "bank")
     assert len(segments(tmp_path / "bank")) == kept and not Bank(tmp_path / "bank").header.complete
     assert run(recipe, tmp_path / "bank").added == 12 - kept

@@ -11,11 +11,7 @@ from segmill.engine.errors import SegmillError
 from segmill.pipelines import importing
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.progress import Progress
-from tests.support import block, run_cli, save_image
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+from tests.support import block, files_in, run_cli, save_image
 
 
 def keys(folder):
@@ -63,10 +59,10 @@ def test_nothing_of_the_users_is_overwritten(tmp_path):
     with pytest.raises(SegmillError, match="already holds other files"):
         import_bank(tmp_path / "a", tmp_path / "b")
     import_bank(tmp_path / "a", tmp_path / "bank")
-    before = contents(tmp_path / "bank")
+    before = files_in(tmp_path / "bank")
     with pytest.raises(SegmillError, match="bank of other segments"):
         import_bank(tmp_path / "b", tmp_path / "bank")
-    assert import_bank(tmp_path / "a", tmp_path / "bank").segments == 1 and contents(tmp_path / "bank") == before
+    assert import_bank(tmp_path / "a", tmp_path / "bank").segments == 1 and files_in(tmp_path / "bank") == before
 
 
 def test_workers_and_interruptions_do_not_change_the_bank(tmp_path, monkeypatch):
@@ -87,7 +83,7 @@ def test_workers_and_interruptions_do_not_change_the_bank(tmp_path, monkeypatch)
         import_bank(tmp_path / "in", tmp_path / "b", workers=1, progress=Interrupt())
     assert 0 < len(Bank(tmp_path / "b")) < 30
     import_bank(tmp_path / "in", tmp_path / "b", workers=1)
-    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+    assert files_in(tmp_path / "a") == files_in(tmp_path / "b")
 
 
 def test_the_sos_layout_brings_its_text(tmp_path):
