@@ -11,6 +11,9 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.settings import INPUT_SETTINGS
 from segmill.exporters.manifest import Manifest
 
+# These change how a model is run, and its pixels only by rounding. A job that ran out of memory may change them.
+_FREE = ("relight.batch", "relight.ic_light.runtime")
+
 
 def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -19,7 +22,7 @@ def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, value
         return
     for key, inner in value.items():
-        if key not in INPUT_SETTINGS:
+        if key not in INPUT_SETTINGS and f"{name}.{key}" not in _FREE:
             yield from _flatten(inner, f"{name}.{key}".lstrip("."))
 
 

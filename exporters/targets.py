@@ -66,7 +66,7 @@ class Examples:
                 for said in sample.expressions
                 if rows.keys() >= set(said.targets)
             ],
-            "exhaustive": sample.exhaustive and len(objects) == len(sample.objects),
+            "exhaustive": sample.exhaustive and not partial,
             "absent": [self._labels[n] for n in sample.neg_category_ids if n in self._labels],
             "not_exhaustive": sorted(self._labels[n] for n in partial if n in self._labels),
         }
@@ -99,8 +99,13 @@ def _transformed(transforms: Transforms, image: torch.Tensor, target: Target) ->
     if "masks" in target:
         wrapped["masks"] = tv_tensors.Mask(target["masks"])
     image, moved = transforms(tv_tensors.Image(image), wrapped)
+    after = _corners(moved["boxes"])
     image, moved = image.as_subclass(torch.Tensor), {k: v.as_subclass(torch.Tensor) for k, v in moved.items()}
-    rows, after = moved.pop("labels"), moved["boxes"]
+    rows = moved.pop("labels")
+    # What was dropped may still show in part.
+    if dropped := set(range(len(before))) - set(rows.tolist()):
+        partial = {*target["not_exhaustive"], *target["labels"][sorted(dropped)].tolist()}
+        target = target | {"exhaustive": False, "not_exhaustive": sorted(partial)}
     target = target | {key: target[key][rows] for key in _PER_OBJECT} | moved
     target["phrases"] = [target["phrases"][row] for row in rows.tolist()]
     target["area"] = moved["masks"].sum((1, 2)) if "masks" in moved else (after[:, 2:] - after[:, :2]).prod(1).long()
@@ -109,3 +114,12 @@ def _transformed(transforms: Transforms, image: torch.Tensor, target: Target) ->
     if after.shape != before.shape or not torch.allclose(after * scale, before, atol=0.01):
         target["expressions"] = []
     return image, target
+
+
+def _corners(boxes: Any) -> torch.Tensor:
+    """XYXY, in whichever format a transform has left the boxes."""
+    plain: torch.Tensor = boxes.as_subclass(torch.Tensor)
+    name = boxes.format.name if hasattr(boxes, "format") else "XYXY"
+    start, size = plain[:, :2], plain[:, 2:]
+    start = start - size / 2 if name == "CXCYWH" else start
+    return plain if name == "XYXY" else torch.cat([start, start + size], 1)

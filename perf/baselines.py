@@ -24,6 +24,31 @@ def decoded_inputs(job):
     return segments, photos
 
 
+def random_objects(rng, segments, canvas_area):
+    """5 to 20 segments, scaled to SOS's sizes and flipped half the time, largest first."""
+    sizes = rng.choice(3, rng.integers(5, 21), p=(0.4, 0.35, 0.25))
+    for share in sorted((rng.uniform(EDGES[size], EDGES[size + 1]) for size in sizes), reverse=True):
+        rgba, area = segments[rng.integers(len(segments))]
+        scale = (share * canvas_area / area) ** 0.5
+        rgba = cv2.resize(rgba, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        yield cv2.flip(rgba, 1) if rng.random() < 0.5 else rgba
+
+
+def write_sample(tar, index, image, masks):
+    """`masks` are uint8 arrays in column order."""
+    labels = [
+        {"bbox": coco.toBbox(mask).tolist(), "area": int(coco.area(mask)), "counts": mask["counts"].decode()}
+        for mask in map(coco.encode, masks)
+    ]
+    for suffix, data in {
+        "jpg": simplejpeg.encode_jpeg(image, 90, "RGB", "420"),
+        "json": json.dumps(labels).encode(),
+    }.items():
+        member = tarfile.TarInfo(f"{index}.{suffix}")
+        member.size = len(data)
+        tar.addfile(member, io.BytesIO(data))
+
+
 def plain_script(segments, photos, count, path):
     """OpenCV to paste, pycocotools for the masks, libjpeg-turbo and tarfile to write."""
     rng = np.random.default_rng(0)
@@ -32,13 +57,7 @@ def plain_script(segments, photos, count, path):
             image = photos[index % len(photos)].copy()
             height, width = image.shape[:2]
             owners = np.zeros((height, width), np.uint8, order="F")
-            sizes = rng.choice(3, rng.integers(5, 21), p=(0.4, 0.35, 0.25))
-            shares = sorted((rng.uniform(EDGES[size], EDGES[size + 1]) for size in sizes), reverse=True)
-            for k, share in enumerate(shares, 1):
-                rgba, area = segments[rng.integers(len(segments))]
-                scale = (share * width * height / area) ** 0.5
-                rgba = cv2.resize(rgba, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-                rgba = cv2.flip(rgba, 1) if rng.random() < 0.5 else rgba
+            for k, rgba in enumerate(random_objects(rng, segments, width * height), 1):
                 top, left = rng.integers(height) - rgba.shape[0] // 2, rng.integers(width) - rgba.shape[1] // 2
                 rgba = rgba[max(0, -top) : height - top, max(0, -left) : width - left]
                 box = np.s_[max(0, top) : max(0, top) + rgba.shape[0], max(0, left) : max(0, left) + rgba.shape[1]]
@@ -46,18 +65,7 @@ def plain_script(segments, photos, count, path):
                 behind = cv2.multiply(image[box], cv2.cvtColor(~alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255)
                 image[box] = cv2.add(behind, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
                 owners[box][alpha >= 128] = k
-            masks = [coco.encode((owners == k).view(np.uint8)) for k in range(1, len(shares) + 1)]
-            labels = [
-                {"bbox": coco.toBbox(mask).tolist(), "area": int(coco.area(mask)), "counts": mask["counts"].decode()}
-                for mask in masks
-            ]
-            for suffix, data in (
-                ("jpg", simplejpeg.encode_jpeg(image, 90, "RGB", "420")),
-                ("json", json.dumps(labels).encode()),
-            ):
-                member = tarfile.TarInfo(f"{index}.{suffix}")
-                member.size = len(data)
-                tar.addfile(member, io.BytesIO(data))
+            write_sample(tar, index, image, [(owners == owner).view(np.uint8) for owner in range(1, k + 1)])
 
 
 def eager_inputs(atlas, scenes, layers, height, width):

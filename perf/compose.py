@@ -8,7 +8,9 @@ filled Numba's and the backgrounds' caches on disk. "Cold" keeps no decoded pixe
 
 import argparse
 import cProfile
+import pickle
 import shutil
+import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -67,6 +69,12 @@ def run(bank, out, count, settings, **options):
     return {"images": count, "rate": round(count / summary.seconds, 1), "peak_mb": memory, "stage_ms": stages}
 
 
+def peer_rate(python, inputs, scratch):
+    (scratch / "inputs.pickle").write_bytes(pickle.dumps(inputs))
+    command = [python, "-m", "perf.peer", scratch / "inputs.pickle", scratch / "peer.tar"]
+    return float(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
+
+
 def trace(path, on_gpu, function):
     if on_gpu:
         from torch import profiler
@@ -85,6 +93,7 @@ def main():
     add_inputs(parser)
     parser.add_argument("--count", type=int, help="images in a warm run; by default 4,000, or 60,000 on a GPU")
     parser.add_argument("--trace", type=Path, help="a Chrome trace on a GPU, or else a cProfile file")
+    parser.add_argument("--peer", type=Path, help="the Python of an environment with AlbumentationsX; see perf/peer.py")
     args = parser.parse_args()
     backends, cores = choose_backends(args.device), worker_count(None)
     count, workers = args.count or (60_000 if backends.device else 4000), cores if backends.device else 1
@@ -117,6 +126,10 @@ def main():
             f"{'JPEG encoding alone':<22}{floor:>9,.1f} images/s\n{'plain script, 1 core':<22}{plain:>9,.1f} images/s"
         )
 
+        peer = args.peer and peer_rate(args.peer, inputs, scratch)
+        if peer:
+            print(f"{'AlbumentationsX':<22}{peer:>9,.1f} images/s")
+
         rate = {name: found["rate"] for name, found in runs.items()}
         ratios = {"warm_to_jpeg": verdict("warm / JPEG alone", rate["warm"] / floor, 0.8 if backends.device else 0.55)}
         if backends.device:
@@ -133,6 +146,8 @@ def main():
             }
             if cores > 1:
                 ratios["two_workers"] = verdict("2 workers / 1", rate["warm, 2 workers"] / rate["warm"], 1.8)
+        if peer:
+            ratios["warm_to_peer"] = verdict("warm / AlbumentationsX", rate["warm"] / peer, 2)
         if args.trace:
             trace(args.trace, backends.device, lambda: compose(bank, out, 1000, settings=settings, **options))
     if args.save:
@@ -141,7 +156,13 @@ def main():
             for name in ("cutouts", "backgrounds")
             for path in [getattr(args, name)]
         }
-        figures = {"jpeg_alone": round(floor, 1), "plain_script": round(plain, 1), "runs": runs, "ratios": ratios}
+        figures = {
+            "jpeg_alone": round(floor, 1),
+            "plain_script": round(plain, 1),
+            "peer": peer,
+            "runs": runs,
+            "ratios": ratios,
+        }
         save(f"compose-{backends.device or 'cpu'}", {"backends": str(backends), "size": args.size, **inputs, **figures})
 
 

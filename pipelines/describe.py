@@ -79,7 +79,12 @@ def describe(
 
 def _draft(source: Manifest, server: Server, replace: bool, guidance: str) -> Manifest:
     """The server's address is no part of it: the same model may be served elsewhere when the job goes on."""
-    settings = {"model": server.model, "temperature": server.temperature, "guidance": guidance, "replace": replace}
+    settings = {
+        "model": server.public_model,
+        "temperature": server.temperature,
+        "guidance": guidance,
+        "replace": replace,
+    }
     fingerprints = {
         "source dataset": xxhash.xxh3_128_hexdigest(msgspec.json.encode([source.categories, source.shards])),
         "prompt": xxhash.xxh3_128_hexdigest(WORDING.encode()),
@@ -89,7 +94,7 @@ def _draft(source: Manifest, server: Server, replace: bool, guidance: str) -> Ma
         segmill_version=version("segmill"),
         recipe=source.recipe | {"describe": [*source.recipe.get("describe", []), settings]},
         fingerprints=source.fingerprints | fingerprints,
-        models={server.model: "licence not known to segmill"} | source.models,
+        models={server.public_model: "licence not known to segmill"} | source.models,
         count=0,
         shards=[],
     )

@@ -88,9 +88,9 @@ def generate(
         writer = stack.enter_context(writing(local, listed.categories, given_ids=listed.given_ids, source=name))
         positions = writer.add_categories(listed.categories, given_ids=listed.given_ids)
         writer.header.models |= {
-            model: licence_of(model) for model in (loaded.model, chosen.llm and chosen.llm.model) if model
+            model: licence_of(model) for model in (loaded.model, chosen.llm and chosen.llm.public_model) if model
         }
-        ledger = Ledger(writer, stack.enter_context(skip_list(writer)))
+        ledger = Ledger(writer, stack.enter_context(skip_list(writer)), loaded.judge)
         ledger.commit()
         texts = texts or _written_descriptions(client, listed.categories, chosen, local, progress)
 

@@ -27,6 +27,7 @@ Lot = list[Drawing]
 class Loaded(NamedTuple):
     model: str
     fingerprint: str
+    judge: int
     summary: str
 
 
@@ -51,7 +52,7 @@ class DrawingWork:
 
         def run(lots: list[Lot], advance: Advance) -> Any:
             if not lots:
-                return Loaded(studio.painter.name, studio.painter.fingerprint, summary)
+                return Loaded(studio.painter.name, studio.painter.fingerprint, studio.judge, summary)
             outcomes = []
             for lot in ahead(host, on_host, (list(studio.pictures(lot)) for lot in lots), AHEAD):
                 outcomes += lot

@@ -72,7 +72,10 @@ class Job:
             backgrounds.skipped.clear()
         return plan, Report(watch.take(), skipped)
 
-    def samples(self, masks: Masks, tally: Counter[str], watch: Stopwatch) -> list[Sample]:
+    def samples(self, masks: Masks) -> list[Sample]:
+        return self._label(masks, Counter(), Stopwatch())
+
+    def _label(self, masks: Masks, tally: Counter[str], watch: Stopwatch) -> list[Sample]:
         settings, seed = self.recipe.expressions, self.planner.seed
         with watch("labels"):
             labelled = self._labeller.label(masks, tally)
@@ -88,7 +91,7 @@ class Job:
 
     def serialise(self, masks: Masks) -> tuple[list[bytes], Counter[str], Report]:
         tally, watch = Counter[str](), Stopwatch()
-        samples = self.samples(masks, tally, watch)
+        samples = self._label(masks, tally, watch)
         with watch("labels"):
             texts = [_encode(sample) for sample in samples]
         return texts, tally, Report(watch.take(), {})

@@ -20,10 +20,13 @@ ENTRY = np.dtype([("identity", "<u8"), ("row", "<i4"), ("score", "<f4")])  # the
 class Done:
     """The identities of the pictures that earlier runs drew, with no Python object for each."""
 
-    def __init__(self, identities: Host) -> None:
-        self._sorted = np.sort(identities)
+    def __init__(self, identities: Host, judge: int) -> None:
+        self._sorted, self._judge = np.sort(identities), judge
 
     def __contains__(self, identity: Any) -> bool:
+        return self._holds(identity) or self._holds(identity ^ self._judge)
+
+    def _holds(self, identity: int) -> bool:
         at = int(self._sorted.searchsorted(np.uint64(identity)))
         return at < len(self._sorted) and self._sorted.item(at) == identity
 
@@ -31,24 +34,27 @@ class Done:
 class Ledger:
     """Like the bank's own files, it counts only as far as the last commit."""
 
-    def __init__(self, writer: BankWriter, skipped: SkipList) -> None:
+    def __init__(self, writer: BankWriter, skipped: SkipList, judge: int) -> None:
+        """A rejection is stored with `judge`, a hash of the matting and the limits, so that others may try again."""
+        self._judge = judge
         self._writer, self._skipped, self._path = writer, skipped, writer.folder / LEDGER
         self._count, self._rows = writer.header.progress.get("drawn", 0), sum(writer.header.counts)
         if self._count and not (self._path.is_file() and self._path.stat().st_size >= self._count * ENTRY.itemsize):
             raise SegmillError(f"{self._path} is missing or cut short. Copy it again, or generate into a new bank.")
         self._file = writer.append(LEDGER, self._count * ENTRY.itemsize)
-        self.done = Done(np.fromfile(self._path, ENTRY)["identity"])
+        self.done = Done(np.fromfile(self._path, ENTRY)["identity"], judge)
         self.added, self.rejected = 0, Counter[str]()
 
     def add(self, outcome: Outcome) -> None:
-        row = -1
+        row, identity = -1, outcome.identity
         if isinstance(outcome.result, Prepared):
             self._writer.add(outcome.result)
             row, self.added = self._rows + self.added, self.added + 1
         else:
             self._skipped.add(outcome.result)
             self.rejected[outcome.result.reason] += 1
-        self._file.write(np.array((outcome.identity, row, outcome.score), ENTRY).tobytes())
+            identity ^= self._judge
+        self._file.write(np.array((identity, row, outcome.score), ENTRY).tobytes())
         self._count += 1
 
     def commit(self, *, complete: bool = False) -> None:

@@ -7,6 +7,7 @@ from segmill.engine.compositor.backends import Backends
 from segmill.engine.errors import SegmillError
 
 CPU_CACHE_MB, GPU_CACHE_MB, MAX_CACHE_MB = 768, 16384, 1 << 18
+MOST_HELPERS = 16
 
 
 class Machine(NamedTuple):
@@ -33,5 +34,7 @@ def machine_for(backends: Backends, cores: int, cache_mb: int | None) -> Machine
         memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
         cache_mb = min(CPU_CACHE_MB, memory_mb * cores // (4 * (os.cpu_count() or 1)))
     if backends.device:
-        return Machine(backends, cache_mb, threads=cores, helpers=max(0, cores - 2))
+        # nvJPEG's threads spin while they wait for the GPU, so they and the helpers get half the cores each.
+        threads = max(min(cores, 2), cores // 2) if backends.encoder == "nvjpeg" else cores
+        return Machine(backends, cache_mb, threads, helpers=min(MOST_HELPERS, cores // 2) if cores > 2 else 0)
     return Machine(backends, cache_mb, threads=min(4, cores))

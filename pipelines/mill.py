@@ -21,6 +21,7 @@ from segmill.engine.compositor.decoders import make_decoder
 from segmill.engine.compositor.draw import Masks, draw
 from segmill.engine.compositor.encoders import make_encoder
 from segmill.engine.compositor.loader import Loader
+from segmill.engine.sample import Sample
 from segmill.engine.stopwatch import Stopwatch
 from segmill.engine.stores import on_store
 from segmill.exporters.manifest import sample_key
@@ -30,7 +31,7 @@ from segmill.kernels.paste import Pasted
 from segmill.pipelines.job import Job, Report
 from segmill.pipelines.launchers.slots import Runner
 from segmill.pipelines.machine import Machine, machine_for
-from segmill.pipelines.workers import Inline, ahead, processes
+from segmill.pipelines.workers import Inline, Threads, ahead, processes
 
 CPU_BATCH_PIXELS = 2 << 20  # a batch stays in the processor's cache
 GPU_BATCH_PIXELS = 64 << 20
@@ -70,23 +71,21 @@ class Mill(ExitStack):
         self._lookahead, self._in_flight = 2 * helpers, max(helpers // 2, 2 * (threads > 1))
 
         self._helpers: Executor = self.enter_context(processes(helpers, _adopt, job)) if helpers else Inline()
-        self._plan = partial(_in_helper, "plan") if helpers else job.plan
-        self._serialise = partial(_in_helper, "serialise") if helpers else job.serialise
         remote = any(on_store(bank.folder) for bank in planner.catalogue.banks)
-        reading, codecs = self._threads(STORE_READERS if remote else threads), self._threads(threads)
-        self._encoding, self._writing = self._threads(threads, 1), self._threads(threads, 1)
+        reading, codecs = self._threads("read", STORE_READERS if remote else threads), self._threads("codec", threads)
+        self._encoding, self._writing = self._threads("encode", threads, 1), self._threads("write", threads, 1)
         decoder = make_decoder(backends, reading, threads)
         self._loader = Loader(planner.catalogue, planner.backgrounds, decoder, backends.device, cache_mb, reading)
         self._encoder = make_encoder(backends, job.recipe.quality, codecs, threads)
 
-    def _threads(self, threads: int, most: int | None = None) -> Executor:
-        return self.enter_context(ThreadPoolExecutor(most or threads)) if threads > 1 else Inline()
+    def _threads(self, name: str, threads: int, most: int | None = None) -> Executor:
+        return self.enter_context(Threads(most or threads, name)) if threads > 1 else Inline()
 
     def drawn(self, spans: Iterable[range]) -> Iterator[tuple[Pasted, Masks]]:
         """Batches of scenes, on the device, with their masks. No batch crosses from one span to the next."""
         step = self._batch * -(-PLANS // self._batch)
         chunks = (span[start : start + step] for span in spans for start in range(0, len(span), step))
-        for plan, report in ahead(self._helpers, self._plan, chunks, self._lookahead):
+        for plan, report in ahead(self._helpers, self._step("plan"), chunks, self._lookahead):
             self._note(report)
             for start in range(0, len(plan.indices), self._batch):
                 part = plan.part(start, start + self._batch)
@@ -95,6 +94,22 @@ class Mill(ExitStack):
                     with self.watch("relight"):
                         pasted = self._relighter(pasted, masks)
                 yield pasted, masks
+
+    def labelled(self, spans: Iterable[range]) -> Iterator[tuple[Pasted, Masks, list[Sample]]]:
+        """The same batches with their labels, for a consumer that wants no JPEG."""
+        pending: deque[tuple[Pasted, Masks]] = deque()
+
+        def masks_alone() -> Iterator[Masks]:
+            for batch in self.drawn(spans):
+                pending.append(batch)
+                yield batch[1]
+
+        for samples in ahead(self._helpers, self._step("samples"), masks_alone(), self._in_flight):
+            yield *pending.popleft(), samples
+
+    def _step(self, name: str) -> Callable[[Any], Any]:
+        """One of the job's methods, to be run by `_helpers`."""
+        return getattr(self.job, name) if isinstance(self._helpers, Inline) else partial(_in_helper, name)
 
     def _note(self, report: Report) -> None:
         self.watch.add(report.seconds)
@@ -118,7 +133,9 @@ class Mill(ExitStack):
 
         for pasted, masks in self.drawn(spans):
             encoding = self._encoding.submit(_timed, "encode", self._encoder, pasted.images)
-            pending.append((masks.plan.indices.tolist(), encoding, self._helpers.submit(self._serialise, masks)))
+            pending.append(
+                (masks.plan.indices.tolist(), encoding, self._helpers.submit(self._step("serialise"), masks))
+            )
             del pasted
             if len(pending) > self._in_flight:
                 yield oldest()
@@ -138,7 +155,7 @@ class Mill(ExitStack):
 
     def shards(self, target: Target, spans: dict[int, range], advance: Callable[[int], None]) -> None:
         """Write and commit each numbered span of samples. A commit waits for the disk or the store, in a thread."""
-        with ThreadPoolExecutor(1) as committer:
+        with ThreadPoolExecutor(1, "commit") as committer:
             deque(ahead(committer, target.commit, self._written(target, spans, advance), 1), maxlen=0)
 
 

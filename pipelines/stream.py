@@ -1,6 +1,5 @@
 """Scenes composed as a trainer asks for them, with no shards and no JPEG. docs/training.md is the reference."""
 
-from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -67,8 +66,8 @@ class SceneStream(Epochs):
         machine = machine_for(self.backends, self._workers, self._cache_mb)
         first, examples = epoch * self.count, self._examples
         with Mill(self._job, machine) as mill:
-            for pasted, masks in mill.drawn([range(first + positions.start, first + positions.stop)]):
-                images, samples = torch.as_tensor(pasted.images), self._job.samples(masks, Counter(), mill.watch)
+            for pasted, masks, samples in mill.labelled([range(first + positions.start, first + positions.stop)]):
+                images = torch.as_tensor(pasted.images)
                 for b, (index, sample) in enumerate(zip(masks.plan.indices.tolist(), samples, strict=True)):
                     owned = _owned(pasted.owners[b], masks.runs.areas[b]) if examples.form.masks else None
                     yield examples.finish(images[b], examples.target(index, sample, images.device, owned))

@@ -6,9 +6,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice, starmap
 from typing import Any, TypeVar
 
 import cv2
@@ -38,6 +38,15 @@ class Inline(Executor):
 
     def map(self, fn: Callable[..., R], *iterables: Iterable[Any], **_: Any) -> Iterator[R]:
         return map(fn, *iterables)
+
+
+class Threads(ThreadPoolExecutor):
+    """Its `map` hands each thread a few stretches of items, since a future for each costs more than many do."""
+
+    def map(self, fn: Callable[..., R], *iterables: Iterable[Any], **_: Any) -> Iterator[R]:
+        calls = list(zip(*iterables, strict=True))
+        stretches = batched(calls, 1 + len(calls) // (3 * self._max_workers))
+        return chain.from_iterable(super().map(lambda stretch: list(starmap(fn, stretch)), stretches))
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 from bisect import bisect
 from collections import Counter
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from segmill.engine.backgrounds.hosts import Hosts
 from segmill.engine.compositor.draw import Masks
 from segmill.engine.expressions.attributes import Attributes, attributes
-from segmill.engine.expressions.nouns import kind
+from segmill.engine.expressions.nouns import Kindred
 from segmill.engine.layout.planner import Planner
 from segmill.engine.sample import Rle, Sample, SceneObject
 
@@ -57,9 +57,12 @@ class Labeller:
     def _still_absent(self, sample: Sample, unlabelled: set[int]) -> tuple[int, ...]:
         """A host's negatives, less any that might be true of something pasted: a `car` is no proof against cars."""
         brought = unlabelled | {item.category_id for item in sample.objects if item.origin == "pasted"}
-        words = {word for category_id in brought for word in kind(self._by_id[category_id]).words}
-        listed = sorted(set(sample.neg_category_ids) & self._by_id.keys())
-        return tuple(absent for absent in listed if words.isdisjoint(kind(self._by_id[absent]).heads))
+        listed = set(sample.neg_category_ids) & self._by_id.keys()
+        return tuple(sorted(listed.difference(*map(self._kindred, brought))))
+
+    @cached_property
+    def _kindred(self) -> Kindred:
+        return Kindred(self._catalogue.categories)
 
     def _background(self, crop: tuple[int, ...], uncovered: str) -> tuple[Sample, set[int], set[int]]:
         """The sample before pasting, the categories that it shows unlabelled, and those whose labels are complete."""

@@ -1,6 +1,7 @@
 """Category names as English nouns."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -133,3 +134,18 @@ def kind(category: Category) -> Kind:
     same = next((group for group in SAME_THING if name.lower() in group), ())
     sayable = nouns[0], *(other for other in nouns[1:] if other.one.lower() in same or not category.frequency)
     return Kind(nouns, sayable, heads, words | related, name.lower() in BROAD, person)
+
+
+class Kindred:
+    """Called with a category's id, gives the ids of those whose names might be true of its objects, its own too."""
+
+    def __init__(self, categories: Iterable[Category]) -> None:
+        self._kinds = {category.id: kind(category) for category in categories}
+        self._broad = frozenset(number for number, spoken in self._kinds.items() if spoken.broad)
+        self._headed: dict[str, set[int]] = {}
+        for number, spoken in self._kinds.items():
+            for head in spoken.heads:
+                self._headed.setdefault(head, set()).add(number)
+
+    def __call__(self, category_id: int) -> frozenset[int]:
+        return self._broad.union(*(self._headed.get(word, ()) for word in self._kinds[category_id].words))

@@ -42,9 +42,9 @@ def _names(text: str, path: Path) -> list[str]:
                 f"{path}, line {number}: {line.strip()[:60]!r} is not one name. "
                 "Write one name on each line, or give names with their ids as JSON."
             )
-        if name:
+        if re.search(r"[^\W_]", name) and not name.endswith(":"):  # not a rule, or a heading
             names.append(name)
-    return names[1:] if names and _HEADING.fullmatch(spelling(names[0].rstrip(":"))) else names
+    return names[1:] if names and _HEADING.fullmatch(spelling(names[0])) else names
 
 
 def _numbered(names: list[str], path: Path) -> CategoryList:

@@ -32,7 +32,7 @@ def finish(picture: Picture, settings: GenerateSettings) -> Outcome:
     text = topic.text if settings.llm or settings.prompt_file else Description("")
     provenance = {"prompt": drawing.prompt, "seed": str(drawing.seed), **picture.models}
     if settings.llm:
-        provenance["llm"] = settings.llm.model
+        provenance["llm"] = settings.llm.public_model
     result: Prepared | Skipped
     try:
         rgba = cut_out(picture.rgb, picture.alpha, topic.category, settings.rejection)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from os.path import expanduser
 
 import torch
+import xxhash
 
 from segmill.engine.generation.finish import Picture
 from segmill.engine.generation.plan import Drawing
@@ -23,6 +24,7 @@ class Studio:
         self._dis = Dis(settings.dis, batch, backend)
         self.clip = Clip(expanduser(settings.clip), batch, backend) if settings.clip else None  # noqa: PTH111
         self.painter: TextToImage = Flux(settings.flux, batch, backend)
+        self.judge = xxhash.xxh3_64_intdigest(f"{self._dis.fingerprint} {settings.rejection}".encode())
         self._models = {"model": self.painter.name, "weights": self.painter.fingerprint, "matte": self._dis.name}
 
     def pictures(self, drawings: Sequence[Drawing]) -> Iterator[Picture]:

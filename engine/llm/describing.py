@@ -1,5 +1,6 @@
 """What a model is told of a scene, and what is kept of its reply."""
 
+import re
 from collections import Counter
 
 import msgspec
@@ -81,7 +82,10 @@ def keep(reply: Reply, naming: Naming, beside: list[Expression]) -> tuple[list[E
     kept, dropped = list[Expression](), Counter[str]()
     said = {tuple(words_of(expression.text)) for expression in beside}
     for written in (*reply.attribute, *reply.spatial, *reply.mixed):
-        text, targets = " ".join(written.text.split()).rstrip(". "), sorted(set(written.targets))
+        text, targets = (
+            " ".join(re.sub(r"[*`#]", "", written.text).replace("_", " ").split()).strip('."\u201c\u201d '),
+            sorted(set(written.targets)),
+        )
         try:
             if len(text) > MAX_LENGTH or not text.isprintable():
                 raise Dropped("unreadable")

@@ -24,6 +24,12 @@ class Server(Settings, frozen=True):
     temperature: float | None = None  # None leaves it to the server
     max_tokens: int | None = None
 
+    @property
+    def public_model(self) -> str:
+        """What may be stored. Some servers name a model by its path, which is nobody else's business."""
+        hub_name = re.fullmatch(r"\w[^/\\]*(/[^/\\]+)?", self.model)
+        return self.model if hub_name else re.split(r"[/\\]", self.model.rstrip("/\\"))[-1]
+
     def __post_init__(self) -> None:
         # No message repeats the address or the variable's name: either may be a secret typed in the wrong place.
         if re.search(r"[@?#]", self.url):

@@ -22,7 +22,7 @@ def loading(what: str, source: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         # diffusers and transformers raise OSError from the hub's own error.
-        if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+        if any(isinstance(link, GatedRepoError) for link in (error, error.__cause__, error.__context__)):
             raise SegmillError(
                 f"{source} is gated. Accept its terms at https://huggingface.co/{source}, then run: hf auth login"
             ) from error

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segmill.engine.categories import Category
+from segmill.engine.expressions.nouns import Kindred
 from segmill.engine.sample import Sample, SceneObject
 from segmill.exporters.formats.spool import Records, Spool
 from segmill.kernels.arrays import Host
@@ -44,6 +45,10 @@ class Context:
     @cached_property
     def label_map(self) -> dict[int, str]:
         return dict(enumerate(self.names.values()))
+
+    @cached_property
+    def kindred(self) -> Callable[[int], frozenset[int]]:
+        return Kindred(self.categories)
 
     @cached_property
     def ids(self) -> Host:

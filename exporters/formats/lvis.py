@@ -12,6 +12,7 @@ RARE, COMMON = 10, 100  # LVIS's limits, in images
 
 def _negatives(scene: Scene, context: Context, shown: set[int], tally: Tally) -> list[int]:
     if scene.sample.exhaustive:
+        shown = shown.union(*map(context.kindred, shown))  # a school bus is no proof that there is no bus
         absent = np.delete(context.ids, [context.labels[category_id] for category_id in shown])
     else:
         absent = np.array(sorted(set(scene.sample.neg_category_ids) - shown), np.int64)

@@ -8,6 +8,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from segmill.engine.categories import spelling
+from segmill.engine.expressions.lexicon import NEAR_COLOURS
+from segmill.engine.expressions.nouns import words_of
 from segmill.engine.sample import Sample, SceneObject
 from segmill.exporters.formats.base import Context, Documents, Format, Scene, note_unlabelled, single_objects
 from segmill.exporters.formats.spool import Records, Spool, encode
@@ -64,14 +66,21 @@ def _expressions(sample: Sample, left_out: Counter[str]) -> list[Phrase]:
     return kept
 
 
-def _names(objects: list[SceneObject], phrased: set[int], left_out: Counter[str]) -> list[Phrase]:
+def _names(objects: list[SceneObject], phrased: set[int], context: Context, left_out: Counter[str]) -> list[Phrase]:
     """Each box's name or phrase, with every box of which it is true: "dog" is also true of the brown dog."""
     found: dict[str, dict[int, SceneObject]] = {}
+    present = {item.category_id for item in objects}
     for item in objects:
+        if any(item.category_id in context.kindred(other) for other in present - {item.category_id}):
+            left_out["names in captions, which might be true of another category's box too"] += 1
+            continue
         text, targets = spelling(item.category), [other for other in objects if other.category_id == item.category_id]
         if item.id in phrased and spelling(item.phrase) != text:
             others = [other for other in targets if other.phrase != item.phrase]
-            if all(item.colour and other.colour and other.colour != item.colour for other in others):
+            told = item.colour in words_of(item.phrase)
+            if all(
+                told and other.colour not in ("", item.colour, *NEAR_COLOURS.get(item.colour, ())) for other in others
+            ):
                 text, targets = item.phrase, [other for other in targets if other.phrase == item.phrase]
             else:
                 left_out["short phrases in captions, which might be true of another box too"] += 1
@@ -96,7 +105,7 @@ def write(scene: Scene, context: Context, spool: Spool) -> None:
     written["boxes"] += len(instances)
 
     # The detection loader takes its text from the label map, so short phrases reach the model only in a caption.
-    names = _names(objects, phrased, left_out) if phrased else []
+    names = _names(objects, phrased, context, left_out) if phrased else []
     for line in (*_lines(_expressions(sample, left_out), left_out), *_lines(names, left_out)):
         if (grounding := _grounding(line))["regions"]:
             spool.append("grounding", encode(image | {"grounding": grounding}) + b"\n")

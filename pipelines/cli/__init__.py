@@ -48,3 +48,8 @@ def main() -> None:
     except (SegmillError, OSError, MemoryError) as error:
         say(f"Error: {'Out of memory.' if isinstance(error, MemoryError) else error}", sys.stderr)
         sys.exit(1)
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # torch's, which can't be named without importing it
+            raise
+        say("Error: The GPU ran out of memory. Lower the model's `batch` setting, or --cache-mb.", sys.stderr)
+        sys.exit(1)

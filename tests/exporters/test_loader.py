@@ -147,7 +147,8 @@ def test_fields_follow_the_objects_that_a_transform_keeps(dataset, monkeypatch):
     plain, thinned = first(None), first(lambda image, target: (image, {k: v[1::2] for k, v in target.items()}))
     for key in ("boxes", "masks", "labels", "area", "visible_fraction", "phrases"):
         assert np.array_equal(thinned[key], plain[key][1::2]), key
-    assert thinned["expressions"] == []
+    assert thinned["expressions"] == [] and plain["exhaustive"] and not thinned["exhaustive"]
+    assert thinned["not_exhaustive"] == sorted(set(plain["labels"][::2].tolist()))
     assert first(lambda image, target: (255 - image, target))["expressions"] == plain["expressions"] != []
 
 
@@ -161,6 +162,8 @@ def test_torchvisions_transforms_and_mask_rcnn_take_the_examples(dataset):
 
     _, plain = first(v2.Identity())
     assert first(v2.Resize((100, 90)))[1]["expressions"] == plain["expressions"] != []
+    centred = first(v2.ConvertBoundingBoxFormat("CXCYWH"))[1]
+    assert centred["expressions"] == plain["expressions"] and torch.equal(centred["area"], plain["area"])
     _, flipped = first(v2.RandomHorizontalFlip(1))
     assert torch.equal(flipped["masks"], plain["masks"].flip(2))
     assert flipped["expressions"] == []

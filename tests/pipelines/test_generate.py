@@ -198,3 +198,9 @@ def test_every_network_builds_in_tensorrt_and_matches_in_onnx_runtime(recipe, wh
         monkeypatch.setattr("segmill.engine.models.runtime.backend.Backend.dtype", lambda *_: torch.float32)
         transformer = build_engines(structs.replace(settings, precision="fp8"))[-1]
         assert transformer.key.precision == "fp8" and 0.001 < transformer.error < 0.2 and target.trt.built == 7
+
+
+def test_rejected_pictures_are_drawn_again_only_under_other_limits(recipe, tmp_path):
+    strict = {"rejection.min_area": 0.999, "clip": ""}
+    runs = [run(recipe, tmp_path / "bank", "Pets:\n- dog\n---", **own) for own in (strict, strict, {"clip": ""})]
+    assert [(summary.added, sum(summary.rejected.values())) for summary in runs] == [(0, 4), (0, 0), (4, 0)]

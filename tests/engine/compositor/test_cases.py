@@ -1,7 +1,5 @@
 """Small scenes that broke other tools, through the real bank, cache, kernels and labels."""
 
-from collections import Counter
-
 import cv2
 import numpy as np
 import pytest
@@ -46,7 +44,7 @@ def stage(folder, device, cutouts, *, backdrop=255, size=100):
     decoder = make_decoder(Backends(device, "turbo", "turbo"), Inline(), 1)
     loader = Loader(planner.catalogue, planner.backgrounds, decoder, device, 1, Inline())
     pasted, masks = draw(plan, planner, loader, Stopwatch(), True)
-    return pasted._make(to_host(array)[0] for array in pasted), job.samples(masks, Counter(), Stopwatch())[0]
+    return pasted._make(to_host(array)[0] for array in pasted), job.samples(masks)[0]
 
 
 def soft_disc(under, colour=255):
