@@ -1,7 +1,8 @@
 """A dataset's folder while a job fills it: what is there, what is missing, and the manifest once nothing is.
 
 A shard is whole if a receipt, or an earlier manifest, gives its size. Receipts are only ever added, so ranks need no
-locks: whichever of them sees every shard writes the manifest.
+locks: whichever of them sees every shard writes the manifest. A job gives each shard's count, or None where that is
+known only once the shard is made. Such a shard may turn out empty, and still has its file and number.
 """
 
 import contextlib
@@ -45,11 +46,11 @@ class Output:
         claims = [(name, int(count), int(size)) for _, name, count, size in receipts]
         return claims + [(shard.name, shard.count, shard.bytes) for shard in self._listed]
 
-    def _whole(self, counts: Sequence[int]) -> dict[int, int]:
-        """The sizes, by number, of the shards that are there with these counts."""
-        claims, held = set(self._claims()), sizes(self.folder)
-        found = {number: (name := shard_name(number), count, held.get(name, -1)) for number, count in enumerate(counts)}
-        return {number: claim[2] for number, claim in found.items() if claim in claims}
+    def _whole(self, counts: Sequence[int | None]) -> dict[int, tuple[int, int]]:
+        """The count and size, by number, of the shards that are there with these counts."""
+        claims, held = self._claims(), sizes(self.folder)
+        there = sorted((int(name[6:-4]), count, size) for name, count, size in claims if held.get(name) == size)
+        return {n: (count, size) for n, count, size in there if n < len(counts) and counts[n] in (None, count)}
 
     def _shard(self, number: int, count: int, size: int) -> Shard:
         receipt = self.target.receipt(shard_name(number), count, size)
@@ -64,11 +65,11 @@ class Output:
         """The least count that loses no sample which an earlier run wrote."""
         return max((int(name[6:-4]) * shard_size + count for name, count, _ in self._claims()), default=0)
 
-    def missing(self, counts: Sequence[int], *, repair: bool = False) -> list[int]:
+    def missing(self, counts: Sequence[int | None], *, repair: bool = False) -> list[int]:
         """This rank's shards that are yet to be written, given each one's count. `repair` reads the others through."""
         whole, own = self._whole(counts), range(self._rank, len(counts), self._world_size)
         for number in own if repair else ():
-            if number in whole and not passes_checksum(self.folder, self._shard(number, counts[number], whole[number])):
+            if number in whole and not passes_checksum(self.folder, self._shard(number, *whole[number])):
                 (self.folder / shard_name(number)).unlink()
                 del whole[number]
         return [number for number in own if number not in whole]
@@ -84,7 +85,7 @@ class Output:
         write_whole(self.folder / RECEIPTS / OWNER, self.target.identity.encode())
         (self.folder / MANIFEST).unlink(missing_ok=True)
 
-    def finish(self, counts: Sequence[int]) -> tuple[list[Shard], bool]:
+    def finish(self, counts: Sequence[int | None]) -> tuple[list[Shard], bool]:
         """Every shard and True, with the manifest written; or, while other ranks' are missing, this rank's."""
         whole = self._whole(counts)
         complete = len(whole) == len(counts)
@@ -92,9 +93,12 @@ class Output:
             raise SegmillError(f"Something else has changed the shards in {self.folder}. Run the same command again.")
         numbers = [number for number in whole if complete or number % self._world_size == self._rank]
         with ThreadPoolExecutor(16) as readers:
-            shards = list(readers.map(lambda number: self._shard(number, counts[number], whole[number]), numbers))
+            shards = list(readers.map(lambda number: self._shard(number, *whole[number]), numbers))
         if complete:
-            manifest = msgspec.structs.replace(self._draft, count=sum(counts), shards=shards)
+            if not (count := sum(shard.count for shard in shards)):
+                told = "; ".join(sorted({name for shard in shards for name in shard.tally}))
+                raise SegmillError(f"Every shard in {self.folder} came out empty, so it is no dataset ({told}).")
+            manifest = msgspec.structs.replace(self._draft, count=count, shards=shards)
             self.kept = write_companions(self.folder, manifest)
             write_whole(self.folder / MANIFEST, _pretty(manifest))
             (self.folder / UNFINISHED).unlink(missing_ok=True)
