@@ -1,18 +1,35 @@
 """The real model classes with random weights, saved as the hub stores them."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler, FluxTransformer2DModel, UNet2DConditionModel
+from diffusers import (
+    AutoencoderDC,
+    AutoencoderKL,
+    DPMSolverMultistepScheduler,
+    FlowMatchEulerDiscreteScheduler,
+    FluxTransformer2DModel,
+    SanaTransformer2DModel,
+    UNet2DConditionModel,
+)
 from safetensors.torch import save_file
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import (
+    BertTokenizer,
+    BlipConfig,
+    BlipForConditionalGeneration,
     CLIPConfig,
     CLIPModel,
+    CLIPSegConfig,
+    CLIPSegForImageSegmentation,
     CLIPTextConfig,
     CLIPTextModel,
     CLIPTokenizer,
+    Gemma2Config,
+    Gemma2Model,
+    GemmaTokenizer,
     T5Config,
     T5EncoderModel,
     T5Tokenizer,
@@ -21,6 +38,7 @@ from transformers import (
 from segmill.engine.models.dis.isnet import IsNet
 from segmill.engine.models.dis.settings import DisSettings
 from segmill.engine.models.flux.settings import FluxSettings
+from segmill.engine.models.sana_settings import SanaSettings
 from segmill.engine.relight.ic_light.settings import IcLightSettings
 from segmill.engine.relight.ic_light.weights import OFFSETS_FILE
 
@@ -145,6 +163,75 @@ def save_tiny_clip(folder: Path) -> str:
         torch.manual_seed(0)
         config = CLIPConfig(text_config=TINY_TEXT | _vocabulary(tokenizer), vision_config=vision, projection_dim=8)
         CLIPModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+def save_tiny_sana(folder: Path) -> SanaSettings:
+    """The settings draw 32 px pictures in three steps."""
+    pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", "\n", *map(chr, range(33, 127))]
+    tokenizer = GemmaTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}, merges=[], add_bos_token=True)
+    tokenizer.save_pretrained(folder / "tokenizer")
+    flow = {"prediction_type": "flow_prediction", "use_flow_sigmas": True, "flow_shift": 3.0}
+    DPMSolverMultistepScheduler(**flow).save_pretrained(folder / "scheduler")
+    heads = {"num_attention_heads": 2, "attention_head_dim": 8, "num_cross_attention_heads": 2}
+    widths = {"cross_attention_head_dim": 8, "cross_attention_dim": 16, "caption_channels": 16}
+    blocks = {
+        "block_types": ("ResBlock", "ResBlock", "EfficientViTBlock"),
+        "block_out_channels": (8, 8, 8),
+        "layers_per_block": (1, 1, 1),
+        "qkv_multiscales": ((), (), (5,)),
+    }
+    both = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in blocks.items()}
+    resampling = {"upsample_block_type": "interpolate", "downsample_block_type": "Conv"}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        config = Gemma2Config(vocab_size=len(tokenizer), num_key_value_heads=1, head_dim=8, **TINY_TEXT)
+        Gemma2Model(config).bfloat16().save_pretrained(folder / "text_encoder")
+        transformer = SanaTransformer2DModel(4, 4, num_layers=1, sample_size=8, **heads, **widths)
+        transformer.half().save_pretrained(folder / "transformer")
+        vae = AutoencoderDC(latent_channels=4, attention_head_dim=4, scaling_factor=0.41407, **both, **resampling)
+        vae.bfloat16().save_pretrained(folder / "vae")
+    return SanaSettings(model=str(folder), size=32, steps=3, tokens=48)
+
+
+def save_tiny_blip(folder: Path) -> str:
+    """Its captions are strings of a few real words."""
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "red", "dog", "woman", "striped", "cup", "with"]
+    BertTokenizer(vocab={word: number for number, word in enumerate(words)}).save_pretrained(folder)
+    text = {**TINY_TEXT, "vocab_size": len(words), "bos_token_id": 2, "sep_token_id": 3, "encoder_hidden_size": 16}
+    vision = {**TINY_TEXT, "image_size": 32, "patch_size": 16, "initializer_range": 0.02}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        BlipForConditionalGeneration(BlipConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
+    return _save_preprocessor(folder, 32, 3)
+
+
+def save_tiny_clipseg(folder: Path) -> str:
+    """As in the real one, pictures are larger than the position embeddings were trained for."""
+    tokenizer = _tokenizer()
+    tokenizer.save_pretrained(folder)
+    config = CLIPSegConfig(
+        text_config=TINY_TEXT | _vocabulary(tokenizer),
+        vision_config={**TINY_TEXT, "num_hidden_layers": 2, "image_size": 32, "patch_size": 16},
+        projection_dim=8,
+        extract_layers=[0, 1],
+        reduce_dim=8,
+        decoder_intermediate_size=16,
+        use_complex_transposed_convolution=True,
+    )
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(0)
+        model = CLIPSegForImageSegmentation(config)
+        for weight in model.decoder.parameters():
+            weight.normal_(0, 0.3)
+        model.save_pretrained(folder)
+    return _save_preprocessor(folder, 48, 2)
+
+
+def _save_preprocessor(folder: Path, side: int, resample: int) -> str:
+    levels = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+    config = {"size": {"height": side, "width": side}, "resample": resample, **levels}
+    (folder / "preprocessor_config.json").write_text(json.dumps(config))
     return str(folder)
 
 
