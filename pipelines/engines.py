@@ -8,13 +8,16 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.generation.settings import GenerateSettings
 from segmill.engine.models.extras import needs_extra
 from segmill.engine.models.runtime.catalog import EngineRecord, cached_engines, read_record
+from segmill.engine.synres.models import Models, sources
+from segmill.engine.synres.results import Given
+from segmill.engine.synres.settings import SynresSettings
 from segmill.pipelines.recipe import Recipe, make_recipe
 
 if TYPE_CHECKING:
     from segmill.engine.models.runtime.network import Network, Runner
     from segmill.engine.models.runtime.target import Target
 
-Job = Recipe | GenerateSettings
+Job = Recipe | GenerateSettings | SynresSettings
 MOST_BANKS = 16
 
 
@@ -29,7 +32,7 @@ def relight_recipe(source: str | Path | None = None, settings: Mapping[str, Any]
 
 
 def build_engines(job: Job, device: str = "cuda") -> list[EngineRecord]:
-    """Builds whichever engines a run of `compose` or `generate` needs and the cache lacks."""
+    """Builds whichever engines a run of `compose`, `generate` or `synres` needs and the cache lacks."""
     target = _target(device)
     from segmill.engine.models.runtime.engines import ensure_engine
 
@@ -73,6 +76,10 @@ def _visit(action: Callable[["Network"], EngineRecord], job: Job, target: "Targe
 
     if isinstance(job, Recipe):
         IcLight(job.relight.ic_light, *job.size, job.relight.batch, target.device, prepare)
+    elif isinstance(job, SynresSettings):
+        models = Models(job, lambda: Backend(target.device, "tensorrt", job.precision, prepare))
+        for role in sources(job, Given()):
+            getattr(models, role)
     else:
         Studio(job, Backend(target.device, "tensorrt", job.precision, prepare))
     return records

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
+import xxhash
 
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
@@ -27,6 +29,16 @@ class Target:
     others: tuple[Annotation, ...]  # the rest of the photo's, crowds included
     sentences: tuple[str, ...]  # none for a plain annotation
     split: str
+
+    @property
+    def key(self) -> str:
+        """Unique, and safe as a folder's name: "IMAGE_ANNOTATION", with any "+ANNOTATION" and "_SPLIT"."""
+        image, split, *own = (
+            quote(str(part), safe="").replace("_", "%5F")
+            for part in (self.photo.id, self.split, *(annotation.id for annotation in self.annotations))
+        )
+        key = f"{image}_{'+'.join(sorted(own))}" + f"_{split}" * bool(split)
+        return key if len(key) < 250 else xxhash.xxh3_128_hexdigest(key.encode())
 
     def mask(self) -> Host:
         """[height,width] bool. Raises UnusableError if a mask is malformed or empty."""
@@ -59,12 +71,18 @@ def annotation_mask(annotation: Annotation, photo: Photo) -> Host:
 
 
 def read_targets(
-    path: Path, images: Path | None = None, *, annotations: Path | None = None, splits: Collection[str] = ()
+    path: Path,
+    images: Path | None = None,
+    *,
+    annotations: Path | None = None,
+    splits: Collection[str] = (),
+    training: bool = False,
 ) -> Targets:
     """The targets of a refs file, in its order, or every object of a COCO or LVIS file. No photo is opened.
 
     Refs point into `annotations`, by default the `instances.json` beside them. Those of the same objects and split are
-    merged. `splits` chooses among them; by default all are taken.
+    merged. `splits` chooses among them; by default all are taken, or with `training` the train split of refs that
+    have splits, so that no benchmark's photos are trained on unasked.
     """
     refs = read_refs(path)
     if refs == []:
@@ -79,6 +97,7 @@ def read_targets(
         found = [*(annotation for _, listed in coco.photos for annotation in listed), *coco.orphans]
         refs = [Ref(str(annotation.image_id), str(annotation.id)) for annotation in found]
     present = {ref.split or "" for ref in refs}
+    splits = splits or (["train"] if training and any(present) else [])
     if unknown := sorted(set(splits) - present):
         raise SegmillError(f"{path} has no split {unknown[0]!r}. It has {', '.join(sorted(present - {''})) or 'none'}.")
     return _resolve(_merge(ref for ref in refs if not splits or (ref.split or "") in splits), coco, folder)

@@ -72,6 +72,13 @@ def generalise(text: str, chance: Chance, probability: float = 0.7, beside: Iter
     return text
 
 
+def things_named(text: str) -> list[str]:
+    """The known nouns that head a phrase, in order and in the singular."""
+    tokens = [token.lower().replace(" - ", "-") for token in _TOKEN.findall(text)]
+    mentions = list(_mentions(tokens))
+    return [mention.name for mention in mentions if all(other.start != mention.end for other in mentions)]
+
+
 def _mentions(tokens: list[str]) -> Iterator[_Mention]:
     """Known names, in whole words. The longest wins, so "hot dog" holds no dog."""
     start = 0

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Build, list and check TensorRT engines.", no_args_is_help=True)
 
-Command = Annotated[str, typer.Argument(metavar="[compose|generate]", help="Whose engines: IC-Light's, or FLUX's.")]
+Command = Annotated[str, typer.Argument(metavar="[compose|generate|synres]", help="Whose engines.")]
 RecipeName = Annotated[str | None, typer.Option(help="The recipe that the run will use.")]
 
 
@@ -44,10 +44,13 @@ def check(command: Command = "compose", recipe: RecipeName = None, set_: Overrid
 def _job(command: str, recipe: str | None, settings: list[str] | None) -> "Job":
     from segmill.pipelines.engines import relight_recipe
     from segmill.pipelines.generate_recipe import generate_settings
+    from segmill.pipelines.synres_recipe import synres_settings
 
-    if command not in ("compose", "generate"):
-        raise SegmillError(f"Engines are for compose or generate, not {command!r}.")
-    return (relight_recipe if command == "compose" else generate_settings)(recipe, overrides(settings))
+    if command == "compose":
+        return relight_recipe(recipe, overrides(settings))
+    if command not in ("generate", "synres"):
+        raise SegmillError(f"Engines are for compose, generate or synres, not {command!r}.")
+    return (generate_settings if command == "generate" else synres_settings)(recipe, overrides(settings))
 
 
 def _show(records: list["EngineRecord"]) -> None:

@@ -1,0 +1,101 @@
+"""Step 3: a target's mosaics and triplets, with their labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions.english import Chance, pick
+from segmill.engine.expressions.nouns import plain
+from segmill.engine.sample import Expression, Sample, SceneObject
+from segmill.engine.synres.chance import chance_for
+from segmill.engine.synres.grouping import Group
+from segmill.engine.synres.mosaic import Placed, Tile, mosaic
+from segmill.engine.synres.refs import Target, annotation_mask
+from segmill.engine.synres.settings import SynresSettings
+from segmill.engine.synres.wording import kind_of, reword
+from segmill.kernels.arrays import Host, to_host
+
+REAL, PSEUDO = "host", "pseudo"  # an object's origin: the photo's own annotation, or a segmenter's mask
+Made = tuple[Host, Sample]
+
+
+@dataclass(frozen=True)
+class Material:
+    """What steps 1 and 2 made of a target."""
+
+    target: Target
+    photo: Host
+    said: Sequence[str]  # the expressions that the images were drawn to
+    texts: Sequence[str | None]  # the same as they may be written; None for one that can't be
+    images: Sequence[Host]
+    groups: Sequence[Group]
+
+
+class Sampler:
+    def __init__(
+        self, material: Material, categories: Mapping[int, Category], settings: SynresSettings, device: str | None
+    ) -> None:
+        self._material, self._settings, self._device, target = material, settings, device, material.target
+        self._category = categories[target.annotations[0].category_id or 0]
+        beside = {other.category_id for other in target.others}.union(target.photo.not_exhaustive_category_ids)
+        self._beside = [categories[number] for number in sorted(categories.keys() & beside)]
+        self._real = Tile(material.photo, [annotation_mask(own, target.photo) for own in target.annotations])
+        self._texts = [[text for j in group.expressions if (text := material.texts[j])] for group in material.groups]
+        self._masks = [to_host(group.masks) for group in material.groups]
+        self._found = [np.asarray(masks.any((1, 2))) for masks in self._masks]
+        self._spoken = [g for g, texts in enumerate(self._texts) if texts]
+
+    def samples(self) -> Iterator[Made | None]:
+        """None in place of a sample that would have no true expression."""
+        settings, target = self._settings, self._material.target
+        for number in range(settings.mosaics if settings.mosaic and self._spoken else 0):
+            chance = chance_for(settings.seed, target, f"mosaic {number}")
+            grid = pick(settings.grids, chance)
+            yield self._sample(self._arrange(self._spoken[number % len(self._spoken)], grid, chance), grid, chance)
+        for image in range(len(self._material.images) if settings.triplets or not settings.mosaic else 0):
+            yield self._sample([image], 1, chance_for(settings.seed, target, f"triplet {image}"))
+
+    def _arrange(self, group: int, grid: int, chance: Chance) -> list[int | None]:
+        """Each place's image, or None for the photo. No image comes again before all that show the group have come."""
+        found = sorted(self._found[group].nonzero()[0].tolist(), key=lambda _: chance())
+        shown = [None, *(found[place % len(found)] for place in range(grid * grid - 1))]
+        return sorted(shown, key=lambda _: chance())
+
+    def _sample(self, shown: Sequence[int | None], grid: int, chance: Chance) -> Made | None:
+        # Where a group's mask is empty, the segmenter may only have missed it: the tile is not known to be a negative.
+        groups = [g for g in self._spoken if all(self._found[g][image] for image in shown if image is not None)]
+        if not groups:
+            return None
+        material, size = self._material, self._settings.size
+        tiles = [
+            self._real if i is None else Tile(material.images[i], [self._masks[g][i] for g in groups]) for i in shown
+        ]
+        picture, placed = mosaic(tiles, grid, size, self._device)
+        real = placed[shown.index(None)] if None in shown else []
+        drawn = [(image, masks) for image, masks in zip(shown, placed, strict=True) if image is not None]
+        kept = {g: k for k, g in enumerate(groups) if all(masks[k].area for _, masks in drawn)}
+        worded = reword(
+            {g: self._texts[g] for g in kept}, material.said, self._beside, self._settings.superclass, chance
+        )
+        if not worded or not all(mask.area for mask in real):
+            return None
+
+        objects = list[SceneObject]()
+
+        def add(mask: Placed, segment: str, origin: str) -> int:
+            named = self._category.id, self._category.name, plain(self._category.name), segment
+            objects.append(
+                SceneObject(len(objects) + 1, *named, mask.bbox, mask.area, 1.0, 0, origin, mask.segmentation)
+            )
+            return len(objects)
+
+        own = [add(mask, str(one.id), REAL) for mask, one in zip(real, material.target.annotations, strict=False)]
+        targets = {
+            g: own + [add(masks[kept[g]], f"{material.target.key}/image-{i}/group-{g}", PSEUDO) for i, masks in drawn]
+            for g in dict.fromkeys(worded.values())
+        }
+        expressions = [Expression(text, kind_of(text), targets[g], "model") for text, g in worded.items()]
+        background, partial = material.target.photo.name if real else "", (self._category.id,)
+        return picture, Sample(size, size, False, objects, expressions, background, (), partial)

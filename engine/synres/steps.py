@@ -1,0 +1,82 @@
+"""Steps 1 and 2 for one target. A model's result is stored and then read back, so a resumed run sees the same bytes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from segmill.engine.images import UnusableError, read_annotated
+from segmill.engine.synres import captions, results
+from segmill.engine.synres.chance import chance_for, seed_for
+from segmill.engine.synres.grouping import group_targets
+from segmill.engine.synres.models import Models
+from segmill.engine.synres.refs import Target
+from segmill.engine.synres.results import Given
+from segmill.engine.synres.samples import Material
+from segmill.engine.synres.settings import SynresSettings
+from segmill.engine.synres.wording import placeless
+from segmill.kernels.arrays import Host, to_device, to_host
+
+
+@dataclass(frozen=True)
+class Steps:
+    settings: SynresSettings
+    given: Given
+    store: Path
+    models: Models
+    device: str | None
+
+    def material(self, target: Target) -> Material:
+        """Raises UnusableError for a target that can give no sample, as early as that is known."""
+        if len({own.category_id for own in target.annotations}) > 1:
+            raise UnusableError("objects of several categories, which one pseudo-mask can't tell apart")
+        photo = cv2.cvtColor(read_annotated(target.path, target.photo.width, target.photo.height), cv2.COLOR_RGBA2RGB)
+        lines = self._expressions(target, photo, target.mask())
+        texts = [self._allowed(line, target) for line in lines]
+        if not any(texts):
+            raise UnusableError("no distinctive expression" + " that holds in a mosaic" * self.settings.mosaic)
+        if self.settings.grouping and len(lines) < 2:
+            raise UnusableError("one expression, where a consensus takes two")
+        said = [text or line for text, line in zip(texts, lines, strict=True)]
+        images = self._images(target, said)
+        soft = to_device(self._masks(target, images, said)[None], self.device)
+        if not (groups := group_targets(soft, self.settings)[0]):  # type: ignore[type-var]
+            raise UnusableError("no consensus" if self.settings.grouping else "every soft mask is empty")
+        return Material(target, photo, said, texts, images, groups)
+
+    def _allowed(self, text: str, target: Target) -> str | None:
+        return placeless(text, target) if self.settings.mosaic else text
+
+    def _distinct(self, texts: Iterable[str], target: Target) -> list[str]:
+        """A text that came twice would agree with itself."""
+        allowed = (self._allowed(" ".join(text.split()), target) for text in texts)
+        return list({text.lower().rstrip(". "): text for text in allowed if text}.values())
+
+    def _expressions(self, target: Target, photo: Host, mask: Host) -> list[str]:
+        settings, folder = self.settings, (self.given.expressions or self.store) / target.key
+        if not (self.given.expressions or (folder / results.EXPRESSIONS).is_file()):
+            refs = settings.text == "refs"
+            texts = self._distinct(target.sentences, target) if refs else self._captions(target, photo, mask)
+            results.write_expressions(folder, texts[: settings.expressions])
+        return results.read_expressions(folder)
+
+    def _captions(self, target: Target, photo: Host, mask: Host) -> list[str]:
+        views, crops = captions.views(target, photo), [captions.crop(photo, mask, m) for m in captions.MARGINS]
+        seed, models = seed_for(self.settings.seed, target, "captions"), self.models
+        texts = self._distinct(models.captioner.caption(crops, self.settings.captions, seed), target)
+        return texts and captions.distinctive(texts, models.clip.table(views, texts, models.backend.device))
+
+    def _images(self, target: Target, texts: Sequence[str]) -> list[Host]:
+        settings, folder = self.settings, (self.given.images or self.store) / target.key
+        if not (self.given.images or "image-0" in results.image_files(folder)):
+            prompts = captions.prompts(texts, settings.images, chance_for(settings.seed, target, "prompts"))
+            seeds = [seed_for(settings.seed, target, f"image {i}") for i in range(settings.images)]
+            results.write_images(folder, to_host(self.models.generator.draw(prompts, seeds).permute(0, 2, 3, 1)))
+        return results.read_images(folder)
+
+    def _masks(self, target: Target, images: Sequence[Host], texts: Sequence[str]) -> Host:
+        folder = (self.given.masks or self.store) / target.key
+        if not (self.given.masks or "mask-0-0" in results.image_files(folder)):
+            results.write_masks(folder, to_host(self.models.segmenter.segment(images, texts)))
+        return results.read_masks(folder, len(images), len(texts), self.settings.size)

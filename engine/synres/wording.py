@@ -1,0 +1,46 @@
+"""Step 3's text: what an expression may say in a sample."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from segmill.engine.categories import Category
+from segmill.engine.expressions.english import Chance
+from segmill.engine.sample import ExpressionType
+from segmill.engine.synres.position import has_position, without_position
+from segmill.engine.synres.refs import Target
+from segmill.engine.synres.superclass import generalise, things_named
+
+_RELATION = re.compile(r"\b(?:(?:left|right|front|top) of|next to|behind|beside|between|near|above|below|under)\b")
+
+
+def placeless(text: str, target: Target) -> str | None:
+    """The text as it holds in a mosaic. Position is cut only where it can't be what tells the target from its like."""
+    if not has_position(text):
+        return text
+    present = {other.category_id for other in target.others}.union(target.photo.not_exhaustive_category_ids)
+    return None if any(own.category_id in present for own in target.annotations) else without_position(text)
+
+
+def kind_of(text: str) -> ExpressionType:
+    return "mixed" if has_position(text) or _RELATION.search(text.lower()) else "attribute"
+
+
+def reword(
+    groups: Mapping[int, Sequence[str]], said: Sequence[str], beside: Sequence[Category], share: float, chance: Chance
+) -> dict[str, int]:
+    """Each distinct text, perhaps generalised, with its group. `said` is all that the images were drawn to.
+
+    What the prompt names is probably in the synthetic tiles, so it counts like the real tile's other objects. The
+    first thing that a text of the same group names is the target itself.
+    """
+    claims = Counter(text for texts in groups.values() for text in {text.lower() for text in texts})
+    taken, worded = set(claims), {}
+    for group, texts in groups.items():
+        named = {name for other in said for name in things_named(other)[other in texts :]}
+        for lower, text in {text.lower(): text for text in texts}.items():
+            if claims[lower] == 1:
+                broader = generalise(text, chance, share, [*beside, *sorted(named.difference(things_named(text)))])
+                worded[text if broader.lower() in taken else broader] = group
+                taken.add(broader.lower())
+    return worded
