@@ -77,10 +77,11 @@ class ShardFile:
             )
         self._sizes += map(Stored.sizes, samples)
         self._tally.update(tally)
-        if (fresh := self._file.tell() - self._flushed) > WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the writing to disk now, so that the commit has little to wait for.
-            os.posix_fadvise(self._file.fileno(), self._flushed, fresh, os.POSIX_FADV_DONTNEED)
-            self._flushed += fresh
+        if self._file.tell() - self._flushed > WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+            # This starts the writing to disk now, so the commit has little to wait for, and frees the pages that are
+            # written, so shards don't push the bank out of memory.
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._file.tell()
         return len(samples)
 
     def finish(self) -> Written:

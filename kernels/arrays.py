@@ -21,6 +21,14 @@ def empty(shape: tuple[int, ...], dtype: str, device: str | None) -> Array:
     return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
 
 
+def as_bytes(array: Array) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.view(np.uint8)
+    import torch
+
+    return array.view(torch.uint8)
+
+
 def to_device(array: Host, device: str | None) -> Array:
     if device is None:
         return array

@@ -8,7 +8,7 @@ import numpy as np
 
 ONE = 1 << 16  # 1.0 in the fixed-point source coordinates
 OWNING_ALPHA = 128  # an object owns a pixel where its resampled alpha is at least this
-BACKDROP = 0xFF7F7F7F  # grey 127, behind a scene that has no background
+BACKDROP = 127  # the grey behind a scene that has no background
 
 MAX_OBJECTS = 255  # an owner is one byte, and 0 is the background
 MAX_SIDE = 4096  # of a canvas, since a run's position takes 24 bits; of a level, so that coordinates fit an int32
@@ -18,7 +18,8 @@ def _record(fields: str) -> np.dtype[np.void]:
     return np.dtype([(name, np.int64) for name in fields.split()])
 
 
-# `address` is that of the background pixel under the canvas's top left corner, or -1 for the grey backdrop.
+# A background lies in the atlas as plain RGB bytes, since reading it is much of a paste's time. `address` is the byte
+# under the canvas's top left corner, or -1 for the grey backdrop; `stride` is the bytes in a row.
 SCENE = _record("count address stride")
 
 # One object, resampled from a `width` x `height` level into the box [left, right) x [top, bottom), which may leave the
@@ -27,5 +28,5 @@ SCENE = _record("count address stride")
 # and whose side is 256 / `sharpness` pixels, from 1 (bilinear) to 2 (halving). The level is transparent all around.
 LAYER = _record("address width height left top right bottom u ux uy v vx vy sharpness")
 
-# One decoded image on its way into the atlas. `colour` and `alpha` count pixels; `alpha` is -1 for an opaque image.
-ENTRY = _record("address pixels colour alpha")
+# One decoded level on its way into the atlas, from pixel `source` on in a batch's flat colour and alpha.
+ENTRY = _record("address pixels source")

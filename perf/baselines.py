@@ -75,7 +75,7 @@ def eager_inputs(atlas, scenes, layers, height, width):
     pixels = atlas.view(torch.uint8).view(-1, 4)
     backgrounds = torch.stack(
         [
-            pixels[address:].as_strided((3, height, width), (1, 4 * stride, 4)).float()
+            pixels.view(-1)[address:].as_strided((3, height, width), (1, stride, 3)).float()
             for _, address, stride in scenes.tolist()
         ]
     )

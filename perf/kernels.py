@@ -48,7 +48,7 @@ def compositing(job, backends, batch=64):
     assert np.abs(ours[:, : theirs.shape[1]] - theirs).sum() < 0.2 * ours.sum(), "the baseline draws other scenes"
 
     used = np.arange(layers.shape[1]) < scenes["count"][:, None]
-    moved = 8 * batch * height * width + 4 * int((layers["width"] * layers["height"])[used].sum())
+    moved = 7 * batch * height * width + 4 * int((layers["width"] * layers["height"])[used].sum())
     print(f"copy {bandwidth / 1e9:,.0f} GB/s; us an image: paste {1e6 * pasting / batch:.1f}, ", end="")
     print(f"with masks {1e6 * both / batch:.1f}, eager PyTorch {1e6 * eager / batch:.1f}")
     return {

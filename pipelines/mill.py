@@ -33,7 +33,7 @@ from segmill.pipelines.launchers.slots import Runner
 from segmill.pipelines.machine import Machine, machine_for
 from segmill.pipelines.workers import Inline, Threads, ahead, processes
 
-CPU_BATCH_PIXELS = 2 << 20  # a batch stays in the processor's cache
+CPU_BATCH_PIXELS = 8 << 20
 GPU_BATCH_PIXELS = 64 << 20
 STORE_READERS = 32  # threads, which mostly wait
 PLANS = 64  # scenes planned in one call, at least
@@ -63,7 +63,7 @@ class Mill(ExitStack):
         super().__init__()
         self.job, self.watch, self.skipped = job, Stopwatch(), dict[str, str]()
         (backends, cache_mb, threads, helpers), planner = machine, job.planner
-        pixels = GPU_BATCH_PIXELS if backends.device else CPU_BATCH_PIXELS * threads
+        pixels = GPU_BATCH_PIXELS if backends.device else CPU_BATCH_PIXELS
         self._batch = max(1, min(256, pixels // (planner.width * planner.height)))
         self._relighter = job.relighter(backends.device)
         if self._relighter and self._relighter.model:

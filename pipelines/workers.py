@@ -19,7 +19,9 @@ from segmill.engine.errors import SegmillError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# loky would take a filling cache or a loaded model for a leak, and start the worker again.
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
 
 
 def worker_count(asked: int | None) -> int:
@@ -58,7 +60,7 @@ def processes(
     These are loky's, which unlike multiprocessing's don't run the user's script again, so it needs no main guard.
     """
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(os.getpid(), setup, args), env=_ONE_THREAD | (environment or {})
+        count, initializer=_start, initargs=(os.getpid(), setup, args), env=_ENVIRONMENT | (environment or {})
     )
     try:
         yield pool

@@ -15,8 +15,8 @@ from segmill.engine.images import UnusableError
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import MAX_SIDE, OWNING_ALPHA
 
-QUALITY = 93
-FULL_CHROMA_SIDE = 96  # smaller levels have colour detail in single pixels, and keep it all
+# Large levels set the pace of decoding. Small ones have colour detail in single pixels, and cost little to keep well.
+USUAL, FINE, FINE_SIDE = (90, "420"), (95, "444"), 96
 FAINT = 4  # matting tools leave alpha below this all over the frame; it doesn't widen the crop
 MIN_AREA = 100
 
@@ -57,8 +57,8 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
 
     payload, stored = bytearray(), []
     for level in levels:
-        chroma = "444" if max(level.shape) <= FULL_CHROMA_SIDE else "420"
-        colour = simplejpeg.encode_jpeg(level, QUALITY, "RGBX", chroma)
+        quality, chroma = FINE if max(level.shape) <= FINE_SIDE else USUAL
+        colour = simplejpeg.encode_jpeg(level, quality, "RGBX", chroma)
         data = colour + zstandard.compress(level[..., 3].tobytes())
         stored.append(Level(len(payload), len(colour), len(data) - len(colour), xxhash.xxh3_64_intdigest(data)))
         payload += data

@@ -1,32 +1,38 @@
 """JPEGs to one flat array of RGB bytes on the device, each image resized if it isn't the size asked for."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
 import simplejpeg
 
 from segmill.engine.compositor.backends import Backends
-from segmill.kernels.arrays import Array, Host, empty, to_device
+from segmill.kernels.arrays import Array, Host
 
 Size = tuple[int, int]
-Decoder = Callable[[Sequence[bytes], Sequence[Size], bool], Array]
+
+
+class Decoder(Protocol):
+    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool, flat: Array) -> None:
+        """Fill `flat` with the images at these (width, height), which only with `resize` may differ from their own."""
 
 
 def make_decoder(backends: Backends, pool: Executor, threads: int) -> Decoder:
-    """A function of JPEGs, their (width, height) wanted, and whether those may differ from their own."""
     if backends.decoder == "dali":
         return _Dali(str(backends.device), threads)
 
-    def turbo(jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool) -> Array:
-        flat, images, start = np.empty(sum(3 * w * h for w, h in sizes), np.uint8), [], 0
+    def turbo(jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool, flat: Array) -> None:
+        host, images, start = flat if isinstance(flat, np.ndarray) else np.empty(len(flat), np.uint8), [], 0
         for width, height in sizes:
-            images.append(flat[start : (start := start + 3 * width * height)].reshape(height, width, 3))
+            images.append(host[start : (start := start + 3 * width * height)].reshape(height, width, 3))
         list(pool.map(_resized if resize else _exact, jpegs, images))
-        return to_device(flat, backends.device)
+        if not isinstance(flat, np.ndarray):
+            import torch
+
+            flat.copy_(torch.from_numpy(host))
 
     return turbo
 
@@ -45,7 +51,7 @@ class _Dali:
     BATCH = 1024
 
     def __init__(self, device: str, threads: int) -> None:
-        self._device, self._on_gpu = device, device != "cpu"
+        self._on_gpu = device != "cpu"
         self._pipelines = {resize: self._build(resize, threads) for resize in (False, True)}
 
     def _build(self, resize: bool, threads: int) -> Any:
@@ -65,11 +71,10 @@ class _Dali:
         pipeline.build()
         return pipeline
 
-    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool) -> Array:
+    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool, flat: Array) -> None:
         import torch
 
         offsets = np.cumsum([0, *(3 * width * height for width, height in sizes)]).tolist()
-        flat = empty((offsets[-1],), "uint8", self._device)
         assert isinstance(flat, torch.Tensor)
         for start in range(0, len(jpegs), self.BATCH):
             part = slice(start, start + self.BATCH)
@@ -80,7 +85,6 @@ class _Dali:
             # The copy below trusts these sizes, and would write past the buffer if they were wrong.
             if list(map(tuple, images.shape())) != [(height, width, 3) for width, height in sizes[part]]:
                 raise RuntimeError("DALI returned images of other sizes than were asked for")
-            # On torch's stream: the allocator may have just taken `flat` back from a kernel that is still running.
+            # On torch's stream: a kernel that is still running may be reading what was there.
             stream = [ctypes.c_void_p(torch.cuda.current_stream().cuda_stream), False, True] if self._on_gpu else []
             images.copy_to_external(ctypes.c_void_p(flat.data_ptr() + offsets[start]), *stream)
-        return flat

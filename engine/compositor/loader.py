@@ -1,7 +1,8 @@
 """Bringing what a plan needs into the cache: read, decode, premultiply."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.images import UnusableError
 from segmill.engine.layout.catalogue import Catalogue
 from segmill.engine.layout.plan import Plan
-from segmill.kernels.arrays import Array, Host, to_device
+from segmill.kernels.arrays import Array, Host, as_bytes, empty, to_device
 from segmill.kernels.premultiply import premultiply
 from segmill.kernels.records import ENTRY, SCENE
+
+LEVELS = 6
 
 
 class Loader:
@@ -39,7 +42,8 @@ class Loader:
         shapes = zip(layers["width"][used].tolist(), layers["height"][used].tolist(), strict=True)
         sizes = dict(zip(keys, shapes, strict=True))
         sizes |= {-1 - number: (width, height) for number, width, height, _, _ in crops if number >= 0}
-        if missing := cache.reserve({key: width * height for key, (width, height) in sizes.items()}):
+        words = {key: w * h if key >= 0 else -(-3 * w * h // 4) for key, (w, h) in sizes.items()}
+        if missing := cache.reserve(words):
             try:
                 self._fill_levels([key for key in missing if key >= 0], sizes)
                 self._fill_backgrounds([key for key in missing if key < 0], sizes)
@@ -48,21 +52,39 @@ class Loader:
                 raise
         layers["address"][used] = [cache.address(key) for key in keys]
         scenes = [
-            (count, cache.address(-1 - number) + y * width + x if number >= 0 else -1, width)
+            (count, 4 * cache.address(-1 - number) + 3 * (y * width + x) if number >= 0 else -1, 3 * width)
             for count, (number, width, _, x, y) in zip(plan.counts.tolist(), crops, strict=True)
         ]
         return cache.atlas, np.array(scenes, SCENE), layers
 
     def _fill_levels(self, keys: list[int], sizes: dict[int, Size]) -> None:
-        if keys:
+        for part in self._parts(keys, LEVELS):
             jpegs, alphas = zip(
-                *self._pool.map(lambda key: self._catalogue.level(key >> 4, key & 15), keys), strict=True
+                *self._pool.map(lambda key: self._catalogue.level(key >> 4, key & 15), part), strict=True
             )
-            self._fill(keys, [sizes[key] for key in keys], jpegs, bytearray().join(alphas))
+            starts = [0, *accumulate(map(len, alphas))]
+            entries = [(self._cache.address(key), len(a), at) for key, a, at in zip(part, alphas, starts, strict=False)]
+            colour = empty((3 * starts[-1],), "uint8", self._device)
+            self._decoder(jpegs, [sizes[key] for key in part], False, colour)
+            alpha = to_device(np.frombuffer(bytearray().join(alphas), np.uint8), self._device)
+            premultiply(self._cache.atlas, np.array(entries, ENTRY), colour, alpha)
 
     def _fill_backgrounds(self, keys: list[int], sizes: dict[int, Size]) -> None:
-        if keys:
-            self._fill(keys, [sizes[key] for key in keys], list(self._pool.map(self._background, keys)), None)
+        """One alone is decoded in its place. A batch goes through a buffer, since its places needn't be in a row."""
+        for part in self._parts(keys, 1):
+            atlas, lengths = as_bytes(self._cache.atlas), [3 * sizes[key][0] * sizes[key][1] for key in part]
+            places: list[Any] = [
+                atlas[4 * self._cache.address(key) :][:n] for key, n in zip(part, lengths, strict=True)
+            ]
+            flat = places[0] if len(part) == 1 else empty((sum(lengths),), "uint8", self._device)
+            self._decoder(list(self._pool.map(self._background, part)), [sizes[key] for key in part], True, flat)
+            for place, stop in zip(places if len(part) > 1 else (), accumulate(lengths), strict=False):
+                place[:] = flat[stop - len(place) : stop]
+
+    def _parts(self, keys: list[int], few: int) -> list[list[int]]:
+        """One core takes a few at a time, which stay in its cache from step to step."""
+        size = max(1, len(keys)) if self._device or isinstance(self._pool, ThreadPoolExecutor) else few
+        return [keys[start : start + size] for start in range(0, len(keys), size)]
 
     def _background(self, key: int) -> bytes:
         assert self._backgrounds
@@ -70,12 +92,3 @@ class Loader:
             return self._backgrounds.jpeg(-1 - key)
         except UnusableError as error:
             raise SegmillError(f"The background {self._backgrounds.name(-1 - key)} has changed: {error}.") from None
-
-    def _fill(self, keys: list[int], sizes: list[Size], jpegs: Sequence[bytes], alpha: bytearray | None) -> None:
-        entries, start = [], 0
-        for key, (width, height) in zip(keys, sizes, strict=True):
-            entries.append((self._cache.address(key), width * height, start, -1 if alpha is None else start))
-            start += width * height
-        colour = self._decoder(jpegs, sizes, alpha is None)
-        cover = colour if alpha is None else to_device(np.frombuffer(alpha, np.uint8), self._device)
-        premultiply(self._cache.atlas, np.array(entries, ENTRY), colour, cover)

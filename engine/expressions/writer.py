@@ -58,9 +58,9 @@ def write_expressions(
                 form = [propose(order[(turn := turn + 1) % len(order)])]
                 if empty:
                     proposer.spoil(form[0])
-                elif joined and attempt < TRIES // 2:
+                elif joined and attempt < TRIES // 4 and not form[0].anchor:
                     form.append(propose(pick(order, chance)))
-                if type_of(form) != wanted or (stored := _encode(form)) in said:
+                if (len(form) > 1 and not _joinable(*form)) or type_of(form) != wanted or (stored := _encode(form)) in said:
                     continue
                 if (found := _express(scene, form, empty, chance)) and found[0] not in said:
                     said.update((stored, found[0]))
@@ -71,8 +71,6 @@ def write_expressions(
 
 def _express(scene: Scene, form: list[Clause], empty: bool, chance: Chance) -> tuple[str, list[int]] | None:
     """The text and the targets' ids, if the form is certain, has targets or none as wanted, and can be said plainly."""
-    if len(form) > 1 and not _joinable(*form):
-        return None
     texts, targets = [], list[int]()
     for clause in form:
         found = scene.evaluate(clause)

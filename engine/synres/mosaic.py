@@ -11,10 +11,9 @@ import cv2
 import numpy as np
 
 from segmill.engine.sample import Rle
-from segmill.kernels.arrays import Host, empty, to_device, to_host
+from segmill.kernels.arrays import Host, to_device, to_host
 from segmill.kernels.paste import paste
-from segmill.kernels.premultiply import premultiply
-from segmill.kernels.records import ENTRY, LAYER, ONE, SCENE
+from segmill.kernels.records import LAYER, ONE, SCENE
 from segmill.kernels.runs import scan
 
 Box = tuple[int, int, int, int]
@@ -45,23 +44,18 @@ def mosaic(tiles: Sequence[Tile], grid: int, size: int, device: str | None) -> t
     planes = max(len(tile.masks) for tile in tiles)
     scenes, layers = np.zeros(1 + planes, SCENE), np.zeros((1 + planes, len(tiles)), LAYER)
     scenes["address"] = -1
-    colours, alphas, entries, slots = list[Host](), list[Host](), list[tuple[int, ...]](), {}
-    address = 0
+    atlas, slots, address = list[Host](), {}, 0
     for place, tile in enumerate(tiles):
         box = cell(place, grid, size, tile.pixels)
         for scene, source in enumerate([tile.pixels, *(mask.view(np.uint8) * np.uint8(255) for mask in tile.masks)]):
-            level, slot = _level(source, box), int(scenes["count"][scene])
-            pixels, slots[place, scene] = level.shape[0] * level.shape[1], slot
-            layers[scene, slot] = _layer(address, level, box)
-            # A mask's colour is never looked at, so it borrows the first there is.
-            entries.append((address, pixels, *((0, _total(alphas)) if scene else (_total(colours) // 3, -1))))
-            (alphas if scene else colours).append(level.reshape(-1))
+            level, slots[place, scene] = _level(source, box), int(scenes["count"][scene])
+            layers[scene, slots[place, scene]] = _layer(address, level, box)
+            # The picture is opaque, and a mask is black with itself as alpha.
+            pixels = np.left_shift(level, 24, dtype=np.int32) if scene else cv2.cvtColor(level, cv2.COLOR_RGB2RGBA)
+            atlas.append(pixels.reshape(-1).view(np.int32))
             scenes["count"][scene] += 1
-            address += pixels
-    colours.append(np.zeros(max(0, 3 * max(map(len, alphas)) - _total(colours)), np.uint8))
-    atlas = empty((address,), "int32", device)
-    premultiply(atlas, np.array(entries, ENTRY), *(to_device(np.concatenate(one), device) for one in (colours, alphas)))
-    pasted = paste(atlas, scenes, layers, size, size)
+            address += len(atlas[-1])
+    pasted = paste(to_device(np.concatenate(atlas), device), scenes, layers, size, size)
     runs = scan(pasted.owners[1:], len(tiles))
     texts = [runs.rle(plane, len(tiles), size * size)[1:] for plane in range(planes)]
 
@@ -71,10 +65,6 @@ def mosaic(tiles: Sequence[Tile], grid: int, size: int, device: str | None) -> t
 
     masks = [[placed(k, slots[place, k + 1]) for k in range(len(tile.masks))] for place, tile in enumerate(tiles)]
     return to_host(pasted.images[0]), masks
-
-
-def _total(parts: list[Host]) -> int:
-    return sum(map(len, parts))
 
 
 def _level(source: Host, box: Box) -> Host:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy import float32, uint8, uint32
+from numpy import add, float32, uint8, uint32
 
 from segmill.kernels.arrays import Host
-from segmill.kernels.cpu.jit import compiled
-from segmill.kernels.cpu.pixels import over
+from segmill.kernels.cpu.jit import uncounted
+from segmill.kernels.cpu.lines import LINE, is_clear, narrow_line, prefetch, widen_line
+from segmill.kernels.cpu.pixels import alpha_of, over
 from segmill.kernels.cpu.resample import MARGIN, column_taps, narrow, rotated_row, upright_row
 from segmill.kernels.records import BACKDROP, MAX_SIDE, OWNING_ALPHA
 
@@ -21,85 +22,104 @@ def paste(
     placed = np.zeros(layers.shape, np.int32)
     colours = np.empty((batch, height if foreground else 0, width, 3), uint8)
     alpha = np.empty(colours.shape[:3], uint8)
-    pixels = atlas.view(uint32)
+    widest = int((layers["right"] - layers["left"]).max(initial=0))
+    scratch = (
+        np.empty((layers.shape[1], 4 * widest), np.uint16),
+        np.empty(MAX_SIDE + 2 * MARGIN, np.uint64),
+        np.empty(widest, np.uint64),
+        np.zeros(width, uint32),
+        np.empty(width, uint32),
+        np.full(3 * width, BACKDROP, uint8),
+    )
     for b, (count, address, stride) in enumerate(scenes.tolist()):
-        rows, own = images[b].reshape(height, 3 * width), colours[b].reshape(-1, 3 * width)
-        _scene(pixels, address, stride, layers[b, :count], rows, owners[b], placed[b], own, alpha[b])
+        outputs = images[b].reshape(height, -1), owners[b], placed[b], colours[b].reshape(-1, 3 * width), alpha[b]
+        _scene(atlas.view(uint32), address, stride, layers[b, :count], outputs, scratch)
     return images, owners, placed, colours, alpha
 
 
-@compiled
+@uncounted
 def _scene(
-    atlas: Host,
-    address: int,
-    stride: int,
-    layers: Host,
-    image: Host,
-    owners: Host,
-    placed: Host,
-    colours: Host,
-    alpha: Host,
+    atlas: Host, address: int, stride: int, layers: Host, outputs: tuple[Host, ...], scratch: tuple[Host, ...]
 ) -> None:
+    image, owners, placed, colours, alpha = outputs
+    tables, filtered, totals, objects, wide, backdrop = scratch
+    photos = atlas.view(uint8)
     height, width = owners.shape
-    top, bottom, widest = 0, height, 0
-    for layer in layers:
-        top, bottom, widest = min(top, layer.top), max(bottom, layer.bottom), max(widest, layer.right - layer.left)
-    tables = np.empty((len(layers), widest, 4), np.uint16)
+    top, bottom = 0, height
     for k in range(len(layers)):
+        top, bottom = min(top, layers[k].top), max(bottom, layers[k].bottom)
         column_taps(layers[k], tables[k])
-    filtered = np.zeros(MAX_SIDE + 2 * MARGIN, np.uint64)
-    totals = np.empty(widest, np.uint64)
-    objects = np.empty(width, uint32)
-    backdrop = np.full(width, BACKDROP, uint32)
 
     for y in range(top, bottom):
         on_canvas = 0 <= y < height
         if on_canvas:
-            objects[:] = 0
-            owners[y] = 0
+            ids = owners[y]
+            for x in range(width):
+                ids[x] = 0
         for k in range(len(layers)):
             layer = layers[k]
             if not layer.top <= y < layer.bottom:
                 continue
             row = totals[: layer.right - layer.left]
             if layer.uy == 0 and layer.vx == 0:
-                upright_row(atlas, layer, y - layer.top, tables[k], filtered, row)
+                start, stop = upright_row(atlas, layer, y - layer.top, tables[k], filtered, row)
             else:
-                rotated_row(atlas, layer, y - layer.top, row)
-            placed[k] += _owned(row)
-            left, right = max(layer.left, 0), min(layer.right, width)
+                start, stop = rotated_row(atlas, layer, y - layer.top, row)
+            left, right = max(layer.left + start, 0), min(layer.left + stop, width)
             if on_canvas and left < right:
-                _lay(row[left - layer.left :], objects[left:right], owners[y, left:right], uint8(k + 1))
+                placed[k] += _lay(row[left - layer.left :], objects[left:right], owners[y, left:right], uint8(k + 1))
+                placed[k] += _owned(row[start : left - layer.left]) + _owned(row[right - layer.left : stop])
+            else:
+                placed[k] += _owned(row[start:stop])
         if on_canvas:
-            _flatten(objects, atlas[address + y * stride :] if address >= 0 else backdrop, image[y])
             if len(alpha):
                 _unmultiply(objects, colours[y], alpha[y])
+            behind = photos[address + y * stride :] if address >= 0 else backdrop
+            _flatten(objects, behind, 2 * stride, wide, image[y])
 
 
-@compiled
-def _owned(totals: Host) -> int:
-    count = 0
+@uncounted
+def _owned(totals: Host) -> Any:
+    count, halves = uint32(0), totals.view(uint32)
     for i in range(len(totals)):
-        count += narrow(totals[i]) >> uint32(24) >= OWNING_ALPHA
+        count = add(count, uint32(alpha_of(narrow(halves, i)) >= uint32(OWNING_ALPHA)))
     return count
 
 
-@compiled
-def _lay(totals: Host, objects: Host, owners: Host, owner: Any) -> None:
+@uncounted
+def _lay(totals: Host, objects: Host, owners: Host, owner: Any) -> Any:
+    """Returns how many pixels the layer took."""
+    count, halves = uint32(0), totals.view(uint32)
     for i in range(len(objects)):
-        pixel = narrow(totals[i])
-        objects[i] = over(pixel, objects[i])
-        owners[i] = owner if pixel >> uint32(24) >= OWNING_ALPHA else owners[i]
+        pixel = narrow(halves, i)
+        owns = alpha_of(pixel) >= uint32(OWNING_ALPHA)
+        objects[i], owners[i], count = over(pixel, objects[i]), owner if owns else owners[i], add(count, uint32(owns))
+    return count
 
 
-@compiled
-def _flatten(objects: Host, background: Host, out: Host) -> None:
-    for i in range(len(objects)):
-        pixel = over(objects[i], background[i])
-        out[3 * i], out[3 * i + 1], out[3 * i + 2] = uint8(pixel), uint8(pixel >> uint32(8)), uint8(pixel >> uint32(16))
+@uncounted
+def _flatten(objects: Host, behind: Host, ahead: int, wide: Host, out: Host) -> None:
+    """Put a row of objects over the RGB `behind`, and clear it. `ahead` is where a later row of that starts."""
+    whole = len(objects) - len(objects) % LINE
+    first, last = whole, 0
+    for start in range(0, whole, LINE):
+        prefetch(behind, ahead + 3 * start)
+        widen_line(behind, 3 * start, wide, start)
+        if not is_clear(objects, start):
+            first, last = min(first, start), start + LINE
+    top, under = objects[first:last], wide[first:last]
+    for i in range(len(top)):
+        under[i], top[i] = over(top[i], under[i]), 0
+    for start in range(0, whole, LINE):
+        narrow_line(wide, start, out, 3 * start)
+    for i in range(whole, len(objects)):
+        for c in range(3):
+            shift = uint32(8 * c)
+            out[3 * i + c] = uint8(over(objects[i], uint32(behind[3 * i + c] << shift)) >> shift)
+        objects[i] = 0
 
 
-@compiled
+@uncounted
 def _unmultiply(objects: Host, colours: Host, alpha: Host) -> None:
     # (255 * channel + alpha // 2) // alpha. Float32 division of numbers this small truncates to the same quotient.
     for i in range(len(objects)):

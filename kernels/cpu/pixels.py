@@ -1,28 +1,47 @@
 """Arithmetic on RGBA pixels in a uint32, two channels at a time.
 
-Numba widens integers to 64 bits at every step. The casts back to uint32 let LLVM vectorise with 32-bit lanes.
+Numba's operators widen integers to 64 bits, which halves the vector lanes. NumPy's functions keep the type.
 """
 
 from typing import Any
 
-from numpy import uint32
+from numpy import add, bitwise_and, bitwise_or, left_shift, multiply, right_shift, subtract, uint32
 
-from segmill.kernels.cpu.jit import compiled
+from segmill.kernels.cpu.jit import uncounted
 
-PAIR = uint32(0x00FF00FF)
-HALVES = uint32(0x00800080)
+PAIR, HALVES, EIGHT = uint32(0x00FF00FF), uint32(0x00800080), uint32(8)
 
 
-@compiled
+@uncounted
+def low_bytes(pair: Any) -> Any:
+    """Of a pixel, red and blue."""
+    return bitwise_and(pair, PAIR)
+
+
+@uncounted
+def high_bytes(pair: Any) -> Any:
+    """Of a pixel, green and alpha. Of two 16-bit sums, each over 256."""
+    return bitwise_and(right_shift(pair, EIGHT), PAIR)
+
+
+@uncounted
+def join(even: Any, odd: Any) -> Any:
+    """The pixel of the high bytes of two pairs of sums."""
+    return bitwise_or(high_bytes(even), left_shift(high_bytes(odd), EIGHT))
+
+
+@uncounted
+def alpha_of(pixel: Any) -> Any:
+    return right_shift(pixel, uint32(24))
+
+
+@uncounted
 def fade(pixel: Any, factor: Any) -> Any:
     """round(channel * factor / 255) for all four channels."""
-    even = uint32((pixel & PAIR) * factor + HALVES)
-    odd = uint32((pixel >> uint32(8) & PAIR) * factor + HALVES)
-    even = uint32(even + (even >> uint32(8) & PAIR)) >> uint32(8) & PAIR
-    odd = uint32(odd + (odd >> uint32(8) & PAIR)) >> uint32(8) & PAIR
-    return uint32(even | odd << uint32(8))
+    even, odd = add(multiply(low_bytes(pixel), factor), HALVES), add(multiply(high_bytes(pixel), factor), HALVES)
+    return join(add(even, high_bytes(even)), add(odd, high_bytes(odd)))
 
 
-@compiled
+@uncounted
 def over(top: Any, under: Any) -> Any:
-    return uint32(top + fade(under, uint32(~top) >> uint32(24)))
+    return add(top, fade(under, subtract(uint32(255), alpha_of(top))))

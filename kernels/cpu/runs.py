@@ -3,6 +3,7 @@ from numpy import uint8, uint32
 
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import compiled
+from segmill.kernels.cpu.lines import prefetch
 
 
 def scan(owners: Host, objects: int) -> tuple[Host, Host, Host]:
@@ -24,6 +25,8 @@ def _runs(owners: Host) -> Host:
     count = 0
     for y in range(height):
         row = owners[y]
+        for x in range(0, width, 64):
+            prefetch(row, 8 * width + x)
         if y:
             above = owners[y - 1]
             for x in range(width):

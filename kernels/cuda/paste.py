@@ -13,7 +13,7 @@ COUNTERS = 16  # programs that share the counting of one layer's mask
 
 ONE = tl.constexpr(records.ONE)
 OWNING_ALPHA = tl.constexpr(records.OWNING_ALPHA)
-BACKDROP = tl.constexpr(records.BACKDROP & 0xFFFFFF)
+BACKDROP = tl.constexpr(records.BACKDROP * 0x010101)
 FIELDS = tl.constexpr(records.LAYER.itemsize // 8)
 ADDRESS, WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM, U, UX, UY, V, VX, VY, SHARPNESS = (
     tl.constexpr(field) for field in range(FIELDS.value)
@@ -102,9 +102,14 @@ def paste_kernel(
     inside = (x < width) & (y < height)
     scene = scenes + 3 * b  # the fields of records.SCENE, in order
     count, address, stride = _field(scene, 0), tl.load(scene + 1), _field(scene, 2)
-    background = tl.full((ROWS, COLUMNS), BACKDROP, tl.int32)
+    background = tl.full((ROWS, COLUMNS), BACKDROP, tl.uint32)
     if address >= 0:
-        background = tl.load(atlas + address + (y * stride + x), inside, other=0)
+        # A pixel's three bytes may start anywhere in a word, and run over into the next.
+        at = (address & 3).to(tl.int32) + y * stride + 3 * x
+        word, shift = atlas + (address >> 2) + (at >> 2), (8 * (at & 3)).to(tl.uint32)
+        low = tl.load(word, inside, other=0).to(tl.uint32, bitcast=True)
+        high = tl.load(word + 1, inside & (shift > 8), other=0).to(tl.uint32, bitcast=True)
+        background = (low >> shift) | (high << 8 << (24 - shift))
 
     objects = tl.zeros((ROWS, COLUMNS), tl.uint32)
     owner = tl.zeros((ROWS, COLUMNS), tl.int32)
@@ -120,7 +125,7 @@ def paste_kernel(
 
     start = b * height * width
     tl.store(owners + start + (y * width + x), owner.to(tl.uint8), inside)
-    flat = over(objects, background.to(tl.uint32, bitcast=True))
+    flat = over(objects, background)
     store_rgb(images + 3 * start, flat, left, top, height, width, WORDS)
     if FOREGROUND:
         cover = objects >> 24

@@ -19,11 +19,11 @@ def premultiply(atlas: torch.Tensor, entries: Host, colour: Array, alpha: Array)
 def premultiply_kernel(
     atlas: tl.tensor, entries: tl.tensor, colour: tl.tensor, alpha: tl.tensor, BLOCK: tl.constexpr
 ) -> None:
-    entry = entries + 4 * tl.program_id(0)  # the fields of records.ENTRY, in order
+    entry = entries + 3 * tl.program_id(0)  # the fields of records.ENTRY, in order
     out = atlas + tl.load(entry)
     pixels = tl.load(entry + 1).to(tl.int32)
-    rgb = colour + 3 * tl.load(entry + 2)
-    cover = tl.load(entry + 3)
+    source = tl.load(entry + 2)
+    rgb = colour + 3 * source
     start = tl.program_id(1) * BLOCK
     while start < pixels:
         i = start + tl.arange(0, BLOCK)
@@ -31,7 +31,6 @@ def premultiply_kernel(
         pixel = tl.full((BLOCK,), 255, tl.uint32) << 24
         for c in tl.static_range(3):
             pixel |= tl.load(rgb + 3 * i + c, inside, other=0).to(tl.uint32) << (8 * c)
-        if cover >= 0:
-            pixel = fade(pixel, tl.load(alpha + cover + i, inside, other=0).to(tl.uint32))
+        pixel = fade(pixel, tl.load(alpha + source + i, inside, other=0).to(tl.uint32))
         tl.store(out + i, pixel.to(tl.int32, bitcast=True), inside)
         start += tl.num_programs(1) * BLOCK

@@ -54,7 +54,8 @@ def paste(atlas, scene, layers, height, width):
         owners[full[..., 3] >= 128] = k + 1
     background = np.full_like(objects, 127)
     if scene["address"] >= 0:
-        background[:] = pixels[scene["address"] + scene["stride"] * np.arange(height)[:, None] + np.arange(width)]
+        rows = scene["address"] + scene["stride"] * np.arange(height)[:, None]
+        background[..., :3] = pixels.ravel()[rows + np.arange(3 * width)].reshape(height, width, 3)
     alpha = objects[..., 3:]
     colours = (255 * objects[..., :3] + alpha // 2) // np.maximum(alpha, 1)
     return over(objects, background)[..., :3], owners, placed, colours, alpha[..., 0]

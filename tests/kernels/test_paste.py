@@ -11,13 +11,13 @@ from tests.kernels import reference
 
 def random_batch(rng, height, width, counts):
     """Noisy levels under arbitrary transforms, some boxes clipped and some wholly off the canvas."""
-    stride, pixels = width + 5, 6000
+    stride, pixels = 3 * (width + 5), 6000
     alpha = rng.choice([0, 255, 127, 128, *rng.integers(0, 256, 4)], pixels)
     levels = reference.premultiply(rng.integers(0, 256, (pixels, 3)), alpha)
-    photo = reference.premultiply(rng.integers(0, 256, (stride * (height + 2), 3)), np.full(stride * (height + 2), 255))
+    photo = rng.integers(0, 256, (stride * (height + 2) // 4, 4), np.uint8)
     scenes, layers = np.zeros(len(counts), SCENE), np.zeros((len(counts), max(counts)), LAYER)
     for b, count in enumerate(counts):
-        scenes[b] = count, pixels + stride + 3 if b % 3 != 1 else -1, stride
+        scenes[b] = count, 4 * pixels + stride + 3 * b if b % 3 != 1 else -1, stride
         for k in range(count):
             w, h = rng.integers(1, 40, 2)
             left, top = rng.integers(-25, width + 2), rng.integers(-20, height + 2)
@@ -61,9 +61,9 @@ def test_premultiply_rounds_every_colour_and_alpha(device):
     rgb = np.stack([colour, 255 - colour, colour // 3], -1)
     atlas = empty((70_000,), "int32", device)
     atlas[:] = 7
-    entries = np.array([(11, 65536, 0, 0), (2, 5, 300, -1)], ENTRY)
+    entries = np.array([(11, 65536, 0), (2, 5, 300)], ENTRY)
     premultiply(atlas, entries, to_device(rgb.ravel(), device), to_device(alpha, device))
     expected = np.full(70_000, 7, np.int32)
     expected[11:65547] = reference.premultiply(rgb, alpha).view(np.int32).ravel()
-    expected[2:7] = reference.premultiply(rgb[300:305], np.full(5, 255)).view(np.int32).ravel()
+    expected[2:7] = reference.premultiply(rgb[300:305], alpha[300:305]).view(np.int32).ravel()
     np.testing.assert_array_equal(to_host(atlas), expected)
