@@ -60,7 +60,11 @@ def write_expressions(
                     proposer.spoil(form[0])
                 elif joined and attempt < TRIES // 4 and not form[0].anchor:
                     form.append(propose(pick(order, chance)))
-                if (len(form) > 1 and not _joinable(*form)) or type_of(form) != wanted or (stored := _encode(form)) in said:
+                if (
+                    (len(form) > 1 and not _joinable(*form))
+                    or type_of(form) != wanted
+                    or (stored := _encode(form)) in said
+                ):
                     continue
                 if (found := _express(scene, form, empty, chance)) and found[0] not in said:
                     said.update((stored, found[0]))

@@ -53,6 +53,12 @@ def widen_line(_: Any, rgb: Any, at: Any, pixels: Any, index: Any) -> Any:
 
 
 @intrinsic
+def copy_pair(_: Any, source: Any, index: Any, target: Any, at: Any) -> Any:
+    """Two pixels, in one move."""
+    return _shuffle(source, target, 8, list(range(8)))
+
+
+@intrinsic
 def is_clear(_: Any, pixels: Any, index: Any) -> Any:
     """Whether the line from pixels[index] on is all zero."""
 

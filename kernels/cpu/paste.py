@@ -9,8 +9,8 @@ from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import uncounted
 from segmill.kernels.cpu.lines import LINE, is_clear, narrow_line, prefetch, widen_line
 from segmill.kernels.cpu.pixels import alpha_of, over
-from segmill.kernels.cpu.resample import MARGIN, column_taps, narrow, rotated_row, upright_row
-from segmill.kernels.records import BACKDROP, MAX_SIDE, OWNING_ALPHA
+from segmill.kernels.cpu.resample import SCRATCH, column_taps, rotated_row, upright_row
+from segmill.kernels.records import BACKDROP, OWNING_ALPHA
 
 
 def paste(
@@ -24,15 +24,16 @@ def paste(
     alpha = np.empty(colours.shape[:3], uint8)
     widest = int((layers["right"] - layers["left"]).max(initial=0))
     scratch = (
-        np.empty((layers.shape[1], 4 * widest), np.uint16),
-        np.empty(MAX_SIDE + 2 * MARGIN, np.uint64),
-        np.empty(widest, np.uint64),
+        np.empty((layers.shape[1], 4, widest), uint32),
+        np.empty(SCRATCH, uint32),
+        np.empty(widest, uint32),
         np.zeros(width, uint32),
         np.empty(width, uint32),
         np.full(3 * width, BACKDROP, uint8),
     )
     for b, (count, address, stride) in enumerate(scenes.tolist()):
         outputs = images[b].reshape(height, -1), owners[b], placed[b], colours[b].reshape(-1, 3 * width), alpha[b]
+        owners[b] = 0
         _scene(atlas.view(uint32), address, stride, layers[b, :count], outputs, scratch)
     return images, owners, placed, colours, alpha
 
@@ -42,7 +43,7 @@ def _scene(
     atlas: Host, address: int, stride: int, layers: Host, outputs: tuple[Host, ...], scratch: tuple[Host, ...]
 ) -> None:
     image, owners, placed, colours, alpha = outputs
-    tables, filtered, totals, objects, wide, backdrop = scratch
+    tables, work, pixels, objects, wide, backdrop = scratch
     photos = atlas.view(uint8)
     height, width = owners.shape
     top, bottom = 0, height
@@ -52,19 +53,15 @@ def _scene(
 
     for y in range(top, bottom):
         on_canvas = 0 <= y < height
-        if on_canvas:
-            ids = owners[y]
-            for x in range(width):
-                ids[x] = 0
         for k in range(len(layers)):
             layer = layers[k]
             if not layer.top <= y < layer.bottom:
                 continue
-            row = totals[: layer.right - layer.left]
+            row = pixels[: layer.right - layer.left]
             if layer.uy == 0 and layer.vx == 0:
-                start, stop = upright_row(atlas, layer, y - layer.top, tables[k], filtered, row)
+                start, stop = upright_row(atlas, layer, y - layer.top, tables[k], work, row)
             else:
-                start, stop = rotated_row(atlas, layer, y - layer.top, row)
+                start, stop = rotated_row(atlas, layer, y - layer.top, work, row)
             left, right = max(layer.left + start, 0), min(layer.left + stop, width)
             if on_canvas and left < right:
                 placed[k] += _lay(row[left - layer.left :], objects[left:right], owners[y, left:right], uint8(k + 1))
@@ -79,19 +76,19 @@ def _scene(
 
 
 @uncounted
-def _owned(totals: Host) -> Any:
-    count, halves = uint32(0), totals.view(uint32)
-    for i in range(len(totals)):
-        count = add(count, uint32(alpha_of(narrow(halves, i)) >= uint32(OWNING_ALPHA)))
+def _owned(pixels: Host) -> Any:
+    count = uint32(0)
+    for i in range(len(pixels)):
+        count = add(count, uint32(alpha_of(pixels[i]) >= uint32(OWNING_ALPHA)))
     return count
 
 
 @uncounted
-def _lay(totals: Host, objects: Host, owners: Host, owner: Any) -> Any:
+def _lay(pixels: Host, objects: Host, owners: Host, owner: Any) -> Any:
     """Returns how many pixels the layer took."""
-    count, halves = uint32(0), totals.view(uint32)
+    count = uint32(0)
     for i in range(len(objects)):
-        pixel = narrow(halves, i)
+        pixel = pixels[i]
         owns = alpha_of(pixel) >= uint32(OWNING_ALPHA)
         objects[i], owners[i], count = over(pixel, objects[i]), owner if owns else owners[i], add(count, uint32(owns))
     return count
