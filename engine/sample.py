@@ -22,7 +22,7 @@ class SceneObject(msgspec.Struct, gc=False):
     area: int
     visible_fraction: float
     iscrowd: int
-    origin: str  # "pasted" or "host"
+    origin: str  # "pasted", "host", or "pseudo" for a model's mask
     segmentation: Rle
     colour: str = ""  # empty where no colour is known to dominate
     description: str = ""
@@ -33,7 +33,7 @@ class Expression(msgspec.Struct, gc=False):
     text: str
     type: ExpressionType
     targets: list[int]
-    source: Literal["rule", "model"] = "rule"
+    source: Literal["rule", "model", "given"] = "rule"  # "given": from the user's own refs or files
     form: str = ""  # a rule-made expression's logical form, as JSON
 
 

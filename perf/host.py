@@ -71,7 +71,7 @@ def replay(bank, settings, out, cache_mb):
         patch.object(line, "make_encoder", lambda *_: lambda count: list(map(bytes, jpegs[:count]))),
         patch("segmill.engine.compositor.loader.premultiply"),
         open_output(out, job.draft()) as output,
-        line.Mill(job, Machine(Backends("cpu", "turbo", "turbo"), cache_mb, threads=4, helpers=2)) as mill,
+        line.Mill(job, Machine(Backends("meta", "turbo", "turbo"), cache_mb, threads=4, helpers=2)) as mill,
     ):
         output.begin(range(SHARDS))
         mill.shards(output.target, {n: range(n * SHARD, (n + 1) * SHARD) for n in range(SHARDS)}, advance)
@@ -93,7 +93,11 @@ def main():
             print(f"{name}, CPU ms an image: { ({part: ms for part, ms in spent.items() if ms}) }")
             total = verdict(f"{name}: in all", spent["process"] + spent["helpers"], most=most)
             figures[name] = {"total_ms": total, **{part: ms for part, ms in spent.items() if ms}}
-        verdict("warm: the GPU's own process, all its threads", figures["warm"]["process"], most=0.1)
+        # The writers hold the interpreter's lock only for their headers, and each has a shard of its own.
+        warm = figures["warm"]
+        writers = sum(ms for part, ms in warm.items() if part.startswith("write"))
+        warm["serial_ms"] = verdict("warm: the GPU's process, less its writers", warm["process"] - writers, most=0.1)
+        verdict("warm: the GPU's process, all its threads", warm["process"], most=0.1)
     if args.save:
         save("host", figures)
 

@@ -7,9 +7,9 @@
 On the CPU the helpers are this thread. Beside a GPU they are processes, and the stages overlap.
 """
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,13 +25,14 @@ from segmill.engine.sample import Sample
 from segmill.engine.stopwatch import Stopwatch
 from segmill.engine.stores import on_store
 from segmill.exporters.manifest import sample_key
-from segmill.exporters.shards import Stored, Written
+from segmill.exporters.shards import Stored
 from segmill.exporters.target import Target
 from segmill.kernels.paste import Pasted
 from segmill.pipelines.job import Job, Report
 from segmill.pipelines.launchers.slots import Runner
 from segmill.pipelines.machine import Machine, machine_for
 from segmill.pipelines.workers import Inline, Threads, ahead, processes
+from segmill.pipelines.writing import WRITERS, Batch, write_shards
 
 CPU_BATCH_PIXELS = 8 << 20
 GPU_BATCH_PIXELS = 64 << 20
@@ -73,7 +74,7 @@ class Mill(ExitStack):
         self._helpers: Executor = self.enter_context(processes(helpers, _adopt, job)) if helpers else Inline()
         remote = any(on_store(bank.folder) for bank in planner.catalogue.banks)
         reading, codecs = self._threads("read", STORE_READERS if remote else threads), self._threads("codec", threads)
-        self._encoding, self._writing = self._threads("encode", threads, 1), self._threads("write", threads, 1)
+        self._encoding, self._writing = self._threads("encode", threads, 1), self._threads("write", threads, WRITERS)
         decoder = make_decoder(backends, reading, threads)
         self._loader = Loader(planner.catalogue, planner.backgrounds, decoder, backends.device, cache_mb, reading)
         self._encoder = make_encoder(backends, job.recipe.quality, codecs, threads)
@@ -120,11 +121,11 @@ class Mill(ExitStack):
         skipped, self.skipped = self.skipped, {}
         return Report(self.watch.take(), skipped)
 
-    def stored(self, spans: Iterable[range]) -> Iterator[tuple[list[Stored], Counter[str]]]:
+    def stored(self, spans: Iterable[range]) -> Iterator[Batch]:
         """Batches of finished samples, in order, with their tallies."""
         pending: deque[tuple[list[int], Future[Any], Future[Any]]] = deque()
 
-        def oldest() -> tuple[list[Stored], Counter[str]]:
+        def oldest() -> Batch:
             indices, encoding, labelling = pending.popleft()
             (jpegs, encoded), (texts, tally, labelled) = encoding.result(), labelling.result()
             self._note(encoded)
@@ -142,21 +143,17 @@ class Mill(ExitStack):
         while pending:
             yield oldest()
 
-    def _written(self, target: Target, spans: dict[int, range], advance: Callable[[int], None]) -> Iterator[Written]:
-        batches = self.stored(spans.values())
-        for number, span in spans.items():
-            with target.new_shard(number) as file:
-                own, write = islice(batches, -(-len(span) // self._batch)), partial(_timed, "write", file.write)
-                for count, report in ahead(self._writing, write, own, self._in_flight):
-                    self._note(report)
-                    advance(count)
-                written = file.finish()
-            yield written
-
     def shards(self, target: Target, spans: dict[int, range], advance: Callable[[int], None]) -> None:
-        """Write and commit each numbered span of samples. A commit waits for the disk or the store, in a thread."""
-        with ThreadPoolExecutor(1, "commit") as committer:
-            deque(ahead(committer, target.commit, self._written(target, spans, advance), 1), maxlen=0)
+        """Write and commit each numbered span of samples."""
+        batches = self.stored(spans.values())
+
+        def own(span: range) -> Iterator[Batch]:
+            for batch in islice(batches, -(-len(span) // self._batch)):
+                yield batch
+                advance(len(batch[0]))
+
+        for seconds in write_shards(target, ((number, own(span)) for number, span in spans.items()), self._writing):
+            self.watch.add(seconds)
 
 
 @dataclass(frozen=True)

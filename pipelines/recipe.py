@@ -1,9 +1,7 @@
 """A recipe: every setting that decides a dataset's samples, from a TOML file and flags."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,16 +10,19 @@ import msgspec
 from segmill.engine.backgrounds.base import BackgroundSettings
 from segmill.engine.errors import SegmillError
 from segmill.engine.expressions.writer import ExpressionSettings
-from segmill.engine.files import printable, read_text
+from segmill.engine.files import printable
 from segmill.engine.layout.settings import BankSettings, LayoutSettings, SelectionSettings
 from segmill.engine.relight.settings import RelightSettings
 from segmill.engine.settings import INPUT_SETTINGS, Settings
 from segmill.engine.stores import locate, on_store
 from segmill.kernels.records import MAX_SIDE
+from segmill.pipelines.settings_files import convert, override, place, read_toml
 
 MAX_COUNT = 10**10  # keys have ten digits
 READY = Path(__file__).with_name("recipes")
 _NAME_TABLES = ("weights", "merge", "min_scores")  # whose keys are the user's words
+_RANGE = "-–", "12 or 5-20"
+_PAIRS = {"size": ("x×", "1024 or 1280x720"), "layout.objects": _RANGE, "expressions.per_type": _RANGE}
 
 Side = Annotated[int, msgspec.Meta(ge=32, le=MAX_SIDE)]
 
@@ -76,10 +77,7 @@ def make_recipe(
     """
     plain = _read(source) if source else {}
     needs = plain.pop("requires", [])
-    for name, value in (settings or {}).items():
-        if value is not None:
-            *tables, key = name.split(".")
-            _table(plain, tables)[key] = _plain(value)
+    override(plain, settings)
     entries = plain.setdefault("banks", [])
     if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
         entries += [{} for _ in banks[len(entries) :]]
@@ -88,22 +86,13 @@ def make_recipe(
         if not entries or not all(entry.get("path") for entry in entries):
             raise SegmillError(f"The recipe needs {max(1, len(entries))} bank(s), and {len(banks)} were given.")
     for name in map(str, needs if isinstance(needs, list) else [needs]):
-        if not _table(plain, name.split(".")[:-1]).get(name.split(".")[-1]):
+        if not dict.get(*place(plain, name)):
             raise SegmillError(f"The recipe {source} needs {name}. Give it as --set {name}=FILE.")
-    if "size" in plain:
-        plain["size"] = _pair(plain["size"], "size", "x×", "1024 or 1280x720")
-    for table, key in (("layout", "objects"), ("expressions", "per_type")):
-        if key in _table(plain, [table]):
-            plain[table][key] = _pair(plain[table][key], f"{table}.{key}", "-–", "12 or 5-20")
-    try:
-        return msgspec.convert(plain, Recipe)
-    except msgspec.ValidationError as error:
-        raise SegmillError(_explain(str(error))) from None
-
-
-def _plain(value: Any) -> Any:
-    """A copy in built-in types, of what may hold paths or NumPy's numbers."""
-    return msgspec.to_builtins(value, enc_hook=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+    for name, (separators, example) in _PAIRS.items():
+        table, key = place(plain, name)
+        if key in table:
+            table[key] = _pair(table[key], name, separators, example)
+    return convert(plain, Recipe)
 
 
 def _read(source: str | Path) -> dict[str, Any]:
@@ -111,20 +100,10 @@ def _read(source: str | Path) -> dict[str, Any]:
     path = Path(source) if Path(source).is_file() else ready.get(str(source))
     if not path:
         raise SegmillError(f"There is no recipe file {source}. The ready recipes are: {', '.join(ready)}.")
-    try:
-        plain = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise SegmillError(f"{path} is not valid TOML: {error}") from None
+    plain = read_toml(path)
     for table, key in _paths(plain, path.parent):
         if not on_store(locate(table[key])):
             table[key] = str(path.parent / locate(table[key]).expanduser())
-    return plain
-
-
-def _table(plain: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    for name in names:
-        if not isinstance(plain := plain.setdefault(name, {}), dict):
-            raise SegmillError(f"{'.'.join(names)} must be a table of settings.")
     return plain
 
 
@@ -134,21 +113,3 @@ def _pair(value: Any, setting: str, separators: str, example: str) -> Any:
             raise SegmillError(f"{setting} must look like {example}, not {value!r}.")
         return int(match[1]), int(match[2] or match[1])
     return (value, value) if isinstance(value, int) else value
-
-
-def _explain(message: str) -> str:
-    """msgspec's message, led by the setting's dotted name."""
-    problem, _, where = message.partition(" - at `")
-    where = re.sub(r"^(key` in `)?\$\.?|\[[^]]*\]|`$", "", where)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        name = f"{where}.{unknown[1]}".lstrip(".")
-        known = list(_names(msgspec.inspect.type_info(Recipe)))
-        close = [other for other in known if other.endswith(f".{unknown[1]}")] or get_close_matches(name, known, 1)
-        return f"There is no setting {name}." + (f" Did you mean {close[0]}?" if close else "")
-    return f"Bad setting{' ' * bool(where)}{where}: {problem[0].lower()}{problem[1:]}."
-
-
-def _names(kind: Any, prefix: str = "") -> Iterator[str]:
-    for field in getattr(getattr(kind, "item_type", kind), "fields", ()):
-        yield prefix + field.name
-        yield from _names(field.type, f"{prefix}{field.name}.")

@@ -1,7 +1,6 @@
 """`synres`'s settings, and the manifest that says which job a dataset is."""
 
 import hashlib
-import tomllib
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -10,8 +9,7 @@ from typing import Any
 import msgspec
 import xxhash
 
-from segmill.engine.errors import SegmillError
-from segmill.engine.files import printable, read_text, walk
+from segmill.engine.files import printable, walk
 from segmill.engine.licences import licence_of
 from segmill.engine.stores import sizes
 from segmill.engine.synres.models import sources
@@ -19,7 +17,7 @@ from segmill.engine.synres.refs import Target, Targets
 from segmill.engine.synres.results import EXPRESSIONS, Given
 from segmill.engine.synres.settings import SynresSettings
 from segmill.exporters.manifest import Manifest
-from segmill.pipelines.generate_recipe import _place
+from segmill.pipelines.settings_files import convert, find_paths, override, place, read_toml
 
 # These are a folder if there is one, beside the recipe for a recipe's, and otherwise a name on the hub.
 _MODELS = ("captioner", "clip", "segmenter", "sana.model", "flux.model")
@@ -27,28 +25,17 @@ _MODELS = ("captioner", "clip", "segmenter", "sana.model", "flux.model")
 
 def synres_settings(recipe: str | Path | None = None, settings: Mapping[str, Any] | None = None) -> SynresSettings:
     """From a TOML file, then `settings` by dotted name. A value of None is ignored."""
-    try:
-        plain = tomllib.loads(read_text(Path(recipe))) if recipe else {}
-        _find_models(plain, Path(recipe or "").parent)
-        for name, value in msgspec.to_builtins(dict(settings or {}), enc_hook=str).items():
-            table, key = _place(plain, name)
-            table |= {} if value is None else {key: value}
-        _find_models(plain, Path())
-        return msgspec.convert(plain, SynresSettings)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise SegmillError(f"Bad recipe or setting: {str(error).replace('$.', '')}. See docs/synres.md.") from None
-
-
-def _find_models(plain: dict[str, Any], base: Path) -> None:
-    for table, key in (_place(plain, name) for name in _MODELS):
-        if (name := table.get(key)) and isinstance(name, str) and (folder := base / Path(name).expanduser()).is_dir():
-            table[key] = str(folder.resolve())
+    plain = read_toml(Path(recipe)) if recipe else {}
+    find_paths(plain, _MODELS, Path(recipe or "").parent)
+    override(plain, settings)
+    find_paths(plain, _MODELS, Path())
+    return convert(plain, SynresSettings)
 
 
 def draft(refs: Path, found: Targets, settings: SynresSettings, given: Given) -> Manifest:
     """Loads no model. A folder's weights are hashed, a hub's are known by name, and images by their files' sizes."""
     recipe, models = msgspec.to_builtins(settings), sources(settings, given)
-    for table, key in (_place(recipe, name) for name in _MODELS):
+    for table, key in (place(recipe, name) for name in _MODELS):
         table[key] = _public(table[key])
     del recipe["runtime"], recipe["batch"], recipe["flux" if settings.generator == "sana" else "sana"]
     fingerprints = {"targets": _digest(map(_facts, found.targets)), "categories": _digest(found.categories)}

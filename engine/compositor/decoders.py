@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 
 from segmill.engine.compositor.backends import Backends
-from segmill.kernels.arrays import Array, Host
+from segmill.kernels.arrays import Array, Host, outgoing
 
 Size = tuple[int, int]
 
@@ -25,14 +25,14 @@ def make_decoder(backends: Backends, pool: Executor, threads: int) -> Decoder:
         return _Dali(str(backends.device), threads)
 
     def turbo(jpegs: Sequence[bytes], sizes: Sequence[Size], resize: bool, flat: Array) -> None:
-        host, images, start = flat if isinstance(flat, np.ndarray) else np.empty(len(flat), np.uint8), [], 0
+        host, send = (flat, None) if isinstance(flat, np.ndarray) else outgoing(len(flat), backends.device)
+        images, start = [], 0
         for width, height in sizes:
             images.append(host[start : (start := start + 3 * width * height)].reshape(height, width, 3))
         list(pool.map(_resized if resize else _exact, jpegs, images))
-        if not isinstance(flat, np.ndarray):
-            import torch
-
-            flat.copy_(torch.from_numpy(host))
+        if send:
+            target: Any = flat
+            target[:] = send()
 
     return turbo
 

@@ -1,7 +1,7 @@
 """Bringing what a plan needs into the cache: read, decode, premultiply."""
 
 from concurrent.futures import Executor, ThreadPoolExecutor
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.images import UnusableError
 from segmill.engine.layout.catalogue import Catalogue
 from segmill.engine.layout.plan import Plan
-from segmill.kernels.arrays import Array, Host, as_bytes, empty, to_device
+from segmill.kernels.arrays import Array, Host, as_bytes, empty, outgoing
 from segmill.kernels.premultiply import premultiply
 from segmill.kernels.records import ENTRY, SCENE
 
@@ -59,15 +59,18 @@ class Loader:
 
     def _fill_levels(self, keys: list[int], sizes: dict[int, Size]) -> None:
         for part in self._parts(keys, LEVELS):
-            jpegs, alphas = zip(
-                *self._pool.map(lambda key: self._catalogue.level(key >> 4, key & 15), part), strict=True
-            )
-            starts = [0, *accumulate(map(len, alphas))]
-            entries = [(self._cache.address(key), len(a), at) for key, a, at in zip(part, alphas, starts, strict=False)]
-            colour = empty((3 * starts[-1],), "uint8", self._device)
+            pixels = [sizes[key][0] * sizes[key][1] for key in part]
+            *starts, total = accumulate(pixels, initial=0)
+            (alpha, send), colour = outgoing(total, self._device), empty((3 * total,), "uint8", self._device)
+            jpegs = list(self._pool.map(self._level, part, starts, repeat(alpha, len(part))))
             self._decoder(jpegs, [sizes[key] for key in part], False, colour)
-            alpha = to_device(np.frombuffer(bytearray().join(alphas), np.uint8), self._device)
-            premultiply(self._cache.atlas, np.array(entries, ENTRY), colour, alpha)
+            entries = list(zip(map(self._cache.address, part), pixels, starts, strict=True))
+            premultiply(self._cache.atlas, np.array(entries, ENTRY), colour, send())
+
+    def _level(self, key: int, start: int, alpha: Host) -> bytes:
+        jpeg, own = self._catalogue.level(key >> 4, key & 15)
+        alpha[start : start + len(own)] = np.frombuffer(own, np.uint8)
+        return jpeg
 
     def _fill_backgrounds(self, keys: list[int], sizes: dict[int, Size]) -> None:
         """One alone is decoded in its place. A batch goes through a buffer, since its places needn't be in a row."""

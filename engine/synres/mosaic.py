@@ -68,9 +68,9 @@ def mosaic(tiles: Sequence[Tile], grid: int, size: int, device: str | None) -> t
 
 
 def _level(source: Host, box: Box) -> Host:
-    """The kernel shrinks by 2 at most, so a larger source is halved first."""
+    """The kernel shrinks by 2 at most, so a source that large is halved first."""
     left, top, right, bottom = box
-    while source.shape[1] > 2 * (right - left) or source.shape[0] > 2 * (bottom - top):
+    while source.shape[1] >= 2 * (right - left) or source.shape[0] >= 2 * (bottom - top):
         half = -(-source.shape[1] // 2), -(-source.shape[0] // 2)
         source = cv2.resize(source, half, interpolation=cv2.INTER_AREA)
     return source

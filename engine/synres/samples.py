@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Material:
     texts: Sequence[str | None]  # the same as they may be written; None for one that can't be
     images: Sequence[Host]
     groups: Sequence[Group]
+    source: Literal["model", "given"] = "model"  # of the text
 
 
 class Sampler:
@@ -96,6 +98,6 @@ class Sampler:
             g: own + [add(masks[kept[g]], f"{material.target.key}/image-{i}/group-{g}", PSEUDO) for i, masks in drawn]
             for g in dict.fromkeys(worded.values())
         }
-        expressions = [Expression(text, kind_of(text), targets[g], "model") for text, g in worded.items()]
+        expressions = [Expression(text, kind_of(text), targets[g], material.source) for text, g in worded.items()]
         background, partial = material.target.photo.name if real else "", (self._category.id,)
         return picture, Sample(size, size, False, objects, expressions, background, (), partial)

@@ -43,7 +43,8 @@ class Steps:
         soft = to_device(self._masks(target, images, said)[None], self.device)
         if not (groups := group_targets(soft, self.settings)[0]):  # type: ignore[type-var]
             raise UnusableError("no consensus" if self.settings.grouping else "every soft mask is empty")
-        return Material(target, photo, said, texts, images, groups)
+        given = self.given.expressions or self.settings.text == "refs"
+        return Material(target, photo, said, texts, images, groups, "given" if given else "model")
 
     def _allowed(self, text: str, target: Target) -> str | None:
         return placeless(text, target) if self.settings.mosaic else text

@@ -20,7 +20,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start array[index]'s line on its way from memory. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, word = _element(context, builder, array, *arguments, ir.IntType(8)), ir.IntType(32)
+        address, word = _element(context, builder, array, arguments[0], arguments[1], ir.IntType(8)), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(hint, [address, word(0), word(3), word(1)])
@@ -33,9 +33,9 @@ def _shuffle(source: Any, target: Any, given: int, order: list[int]) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         before, after = (ir.VectorType(ir.IntType(8), size) for size in (given, len(order)))
-        line = builder.load(_element(context, builder, source, *arguments[:2], before), align=1)
+        line = builder.load(_element(context, builder, source, arguments[0], arguments[1], before), align=1)
         line = builder.shuffle_vector(line, line, ir.VectorType(ir.IntType(32), len(order))(order))
-        builder.store(line, _element(context, builder, target, *arguments[2:], after), align=1)
+        builder.store(line, _element(context, builder, target, arguments[2], arguments[3], after), align=1)
 
     return numba.void(source, numba.int64, target, numba.int64), generate
 
@@ -65,7 +65,7 @@ def is_clear(_: Any, pixels: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = ir.IntType(32 * LINE)
         return builder.icmp_unsigned(
-            "==", builder.load(_element(context, builder, pixels, *arguments, bits), align=1), bits(0)
+            "==", builder.load(_element(context, builder, pixels, arguments[0], arguments[1], bits), align=1), bits(0)
         )
 
     return numba.boolean(pixels, numba.int64), generate
