@@ -91,12 +91,12 @@ def trace(path, on_gpu, function):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_inputs(parser)
-    parser.add_argument("--count", type=int, help="images in a warm run; by default 4,000, or 60,000 on a GPU")
+    parser.add_argument("--count", type=int, help="images in a warm run; by default 10,000, or 60,000 on a GPU")
     parser.add_argument("--trace", type=Path, help="a Chrome trace on a GPU, or else a cProfile file")
     parser.add_argument("--peer", type=Path, help="the Python of an environment with AlbumentationsX; see perf/peer.py")
     args = parser.parse_args()
     backends, cores = choose_backends(args.device), worker_count(None)
-    count, workers = args.count or (60_000 if backends.device else 4000), cores if backends.device else 1
+    count, workers = args.count or (60_000 if backends.device else 10_000), cores if backends.device else 1
     cv2.setNumThreads(0)
 
     with tempfile.TemporaryDirectory() as folder:
@@ -110,11 +110,11 @@ def main():
         cases = {
             "warm": (count, settings, options),
             "warm, no expressions": (count, settings | {"expressions.enabled": False}, options),
-            "cold": (count // 2, settings, options | {"cache_mb": 0}),
-            "warm, shade": (count // 2, settings | {"relight.method": "shade"}, options),
+            "cold": (count // 4, settings, options | {"cache_mb": 0}),
+            "warm, shade": (count // 4, settings | {"relight.method": "shade"}, options),
         }
         if not backends.device and cores > 1:
-            cases["warm, 2 workers"] = 2 * count, settings, options | {"workers": 2, "shard_size": -(-count // 4)}
+            cases["warm, 2 workers"] = count, settings, options | {"workers": 2, "shard_size": -(-count // 10)}
         runs = {}
         for name, (images, own, how) in cases.items():
             runs[name] = found = run(bank, out, images, own, **how)

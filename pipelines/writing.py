@@ -66,7 +66,8 @@ def _feed(queue: Line, batches: Iterable[Batch], writing: Future[Any]) -> None:
     def put(item: Batch | BaseException | None) -> None:
         while not writing.done():
             with suppress(Full):
-                return queue.put(item, timeout=0.1)
+                queue.put(item, timeout=0.1)
+                return
         writing.result()
 
     try:

@@ -146,8 +146,8 @@ def test_the_command_with_a_language_model(recipe, tmp_path):
     [
         ({"dis.checkpoint": ""}, "isnet-general-use.pth"),
         ({"flux.model": "/no/such/flux"}, "Can't load the scheduler"),
-        ({"flux.size": 100}, "multiple of 16.*flux.size"),
-        ({"view": 2}, "unknown field `view`"),
+        ({"flux.size": 100}, "flux.size.*multiple of 16"),
+        ({"view": 2}, "no setting view"),
         ({"prompt": "a {name}"}, "must hold {description}"),
         ({"prompt_file": "/no/such.csv"}, "no file"),
     ],

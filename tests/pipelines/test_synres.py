@@ -174,7 +174,7 @@ def test_mistakes(refs, own, tmp_path):
         "--masks needs": {"drawn": None},
         "none of the targets": {"masks": tmp_path},
         "photo is missing": {"images": tmp_path},
-        "unknown field": {"settings": {"grid": 2}},
+        "no setting grid": {"settings": {"grid": 2}},
         "empty, so it is no dataset.*no consensus": {"settings": {"tau": 1}},
     }.items():
         with pytest.raises(SegmillError, match=message):
