@@ -31,6 +31,8 @@ from segmill.pipelines.mill import Mill
 from segmill.pipelines.recipe import make_recipe
 from segmill.pipelines.workers import Inline, worker_count
 
+ROUNDS = 2  # each case counts at its best, since a shared machine's speed drifts
+
 
 def add_inputs(parser):
     parser.add_argument("--cutouts", type=Path, help="what to import; by default, the demo's objects")
@@ -114,12 +116,16 @@ def main():
             "warm, shade": (count // 4, settings | {"relight.method": "shade"}, options),
         }
         if not backends.device and cores > 1:
-            cases["warm, 2 workers"] = count, settings, options | {"workers": 2, "shard_size": -(-count // 10)}
+            cases["warm, 2 workers"] = 2 * count, settings, options | {"workers": 2, "shard_size": -(-count // 10)}
         runs = {}
-        for name, (images, own, how) in cases.items():
-            runs[name] = found = run(bank, out, images, own, **how)
+        for _ in range(ROUNDS):
+            for name, (images, own, how) in cases.items():
+                found = run(bank, out, images, own, **how)
+                runs[name] = max(found, runs.get(name, found), key=lambda one: one["rate"])
+            floors.append(encoding_rate(job, backends))
+        for name, found in runs.items():
             print(f"{name:<22}{found['rate']:>9,.1f} images/s {found['peak_mb']:>6} MB   ms: {found['stage_ms']}")
-        floor = (floors[0] + encoding_rate(job, backends)) / 2
+        floor = max(floors)
         inputs = baselines.decoded_inputs(job)
         plain = 100 / seconds(lambda: baselines.plain_script(*inputs, 100, scratch / "plain.tar"), 3)
         print(

@@ -68,7 +68,7 @@ def replay(bank, settings, out, cache_mb):
     with (
         patch.object(line, "draw", draw),
         patch.object(line, "make_decoder", lambda *_: lambda *_: None),
-        patch.object(line, "make_encoder", lambda *_: lambda count: list(map(bytes, jpegs[:count]))),
+        patch.object(line, "make_encoder", lambda *_: lambda count: list(map(memoryview, jpegs[:count]))),
         patch("segmill.engine.compositor.loader.premultiply"),
         open_output(out, job.draft()) as output,
         line.Mill(job, Machine(Backends("meta", "turbo", "turbo"), cache_mb, threads=4, helpers=2)) as mill,

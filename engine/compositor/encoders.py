@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from typing import cast
 
 import cv2
 import numpy as np
@@ -49,7 +50,8 @@ class _NvJpeg:
         encoded = self._encoder.encode(wrapped, "jpeg", params=self._parameters, cuda_stream=stream)
         if any(jpeg is None for jpeg in encoded):
             raise SegmillError("nvJPEG failed to encode an image. Run again with --encoder turbo.")
-        jpegs = [bytes(jpeg) for jpeg in encoded]
+        # Views, since a copy would be made under the interpreter's lock. A writer takes them as it does bytes.
+        jpegs = cast(list[bytes], [memoryview(jpeg).cast("B") for jpeg in encoded])
         if not self._checked:
             for image, jpeg in zip(to_host(images), jpegs, strict=True):
                 _require_faithful(image, jpeg, self._quality)

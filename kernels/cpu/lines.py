@@ -32,10 +32,15 @@ def _shuffle(source: Any, target: Any, given: int, order: list[int]) -> Any:
     """An intrinsic of (source, index, target, index) that loads `given` bytes and stores them in that order."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        before, after = (ir.VectorType(ir.IntType(8), size) for size in (given, len(order)))
-        line = builder.load(_element(context, builder, source, arguments[0], arguments[1], before), align=1)
-        line = builder.shuffle_vector(line, line, ir.VectorType(ir.IntType(32), len(order))(order))
-        builder.store(line, _element(context, builder, target, arguments[2], arguments[3], after), align=1)
+        # 48 bytes are loaded as two overlapping halves of 32, which every processor does well.
+        half = ir.VectorType(ir.IntType(8), min(given, 32))
+        start, gap = _element(context, builder, source, arguments[0], arguments[1], half.element), given - half.count
+        places = (builder.bitcast(builder.gep(start, [arguments[1].type(at)]), half.as_pointer()) for at in (0, gap))
+        picks = ir.VectorType(ir.IntType(32), len(order))(
+            [i if i < half.count else i + half.count - gap for i in order]
+        )
+        line = builder.shuffle_vector(*(builder.load(place, align=1) for place in places), picks)
+        builder.store(line, _element(context, builder, target, arguments[2], arguments[3], line.type), align=1)
 
     return numba.void(source, numba.int64, target, numba.int64), generate
 

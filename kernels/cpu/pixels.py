@@ -7,7 +7,9 @@ from typing import Any
 
 from numpy import add, bitwise_and, bitwise_or, left_shift, multiply, right_shift, subtract, uint32
 
+from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import uncounted
+from segmill.kernels.cpu.lines import LINE, widen_line
 
 PAIR, HALVES, EIGHT = uint32(0x00FF00FF), uint32(0x00800080), uint32(8)
 
@@ -45,3 +47,13 @@ def fade(pixel: Any, factor: Any) -> Any:
 @uncounted
 def over(top: Any, under: Any) -> Any:
     return add(top, fade(under, subtract(uint32(255), alpha_of(top))))
+
+
+@uncounted
+def widen(rgb: Host, out: Host) -> None:
+    """Fill `out` with pixels from RGB bytes. Their alpha means nothing."""
+    whole = len(out) - len(out) % LINE
+    for i in range(0, whole, LINE):
+        widen_line(rgb, 3 * i, out, i)
+    for i in range(whole, len(out)):
+        out[i] = rgb[3 * i] | rgb[3 * i + 1] << 8 | rgb[3 * i + 2] << 16

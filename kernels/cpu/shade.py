@@ -1,17 +1,38 @@
-from numpy import int32
+from typing import Any
+
+import numpy as np
+from numpy import add, bitwise_and, bitwise_or, int32, left_shift, minimum, multiply, right_shift
 
 from segmill.kernels.arrays import Host
-from segmill.kernels.cpu.jit import compiled
+from segmill.kernels.cpu.jit import inlined, uncounted
+from segmill.kernels.cpu.lines import LINE, narrow_line
+from segmill.kernels.cpu.pixels import widen
 
 
-@compiled
 def shade(images: Host, owners: Host, rows: Host, columns: Host, tints: Host, out: Host) -> None:
-    for b in range(len(images)):
-        first, second, tint = columns[b, 0], columns[b, 1], (tints[b, 0], tints[b, 1], tints[b, 2])
-        for y in range(images.shape[1]):
-            source, target, ids, near, far = images[b, y], out[b, y], owners[b, y], rows[b, 0, y], rows[b, 1, y]
-            for x in range(len(ids)):
-                gain, owned = int32(int32(near * first[x] + far * second[x]) >> 8), ids[x] != 0
-                for c in range(3):
-                    factor = int32(gain * (tint[c] if owned else int32(256)))
-                    target[3 * x + c] = min(int32(int32(source[3 * x + c] * factor + 32768) >> 16), int32(255))
+    wide = np.empty(owners.shape[2], int32)
+    for arrays in zip(images, owners, rows, columns, tints, out, strict=True):
+        _scene(*arrays, wide)
+
+
+@inlined
+def _channel(pixel: Any, shift: int, factor: Any) -> Any:
+    level = multiply(bitwise_and(right_shift(pixel, int32(shift)), int32(255)), factor)
+    return left_shift(minimum(right_shift(add(level, int32(32768)), int32(16)), int32(255)), int32(shift))
+
+
+@uncounted
+def _scene(image: Host, owners: Host, rows: Host, columns: Host, tint: Host, out: Host, wide: Host) -> None:
+    first, second, tints, whole = columns[0], columns[1], (tint[0], tint[1], tint[2]), len(wide) - len(wide) % LINE
+    for y in range(len(image)):
+        source, target, ids, near, far = image[y], out[y], owners[y], rows[0, y], rows[1, y]
+        widen(source, wide)
+        for x in range(len(wide)):
+            gain = right_shift(add(multiply(near, first[x]), multiply(far, second[x])), int32(8))
+            red, green, blue = tints if ids[x] else (int32(256), int32(256), int32(256))
+            low = bitwise_or(_channel(wide[x], 0, multiply(gain, red)), _channel(wide[x], 8, multiply(gain, green)))
+            wide[x] = bitwise_or(low, _channel(wide[x], 16, multiply(gain, blue)))
+        for x in range(0, whole, LINE):
+            narrow_line(wide, x, target, 3 * x)
+        for x in range(whole, len(wide)):
+            target[3 * x], target[3 * x + 1], target[3 * x + 2] = wide[x], wide[x] >> 8, wide[x] >> 16
