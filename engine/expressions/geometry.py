@@ -65,6 +65,8 @@ def _beyond(gap: float, along: float, aside: float) -> Verdict:
 
 
 def _larger(s: Shape, other: Shape) -> Verdict:
+    if max(s.area, other.area) < 0.004:  # two small things look much the same size
+        return None
     if s.area > SIZE_RATIO * other.area and s.box_area > 1.2 * other.box_area:
         return True
     return False if SIZE_RATIO * s.area < other.area and 1.2 * s.box_area < other.box_area else None

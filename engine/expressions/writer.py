@@ -91,7 +91,7 @@ def _joinable(first: Clause, second: Clause) -> bool:
     """Not "A left of B and C", nor "the dog and the cup on the left", which read two ways; nor one noun twice."""
     if first.anchor or second.anchor or first.category == second.category or None in (first.category, second.category):
         return False
-    if not first.region and _has_tail(first):
+    if first.region == second.region != "" or (not first.region and _has_tail(first)):
         return False
     return bool(first.region) or not (second.region or second.rank or _has_tail(second))
 
