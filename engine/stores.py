@@ -28,7 +28,9 @@ def locate(place: str | Path) -> Path:
     if re.search(r"://[^/]*:[^/]*@", place):
         raise SegmillError("A store's URL can't hold a password. Give it in fsspec's configuration or the environment.")
     return (
-        Path(place.removeprefix("file://")) if place.startswith("file://") else cast(Path, StorePath(place.rstrip("/")))
+        Path(re.sub("^file://(localhost(?=/))?", "", place))
+        if place.startswith("file://")
+        else cast(Path, StorePath(place.rstrip("/")))
     )
 
 

@@ -63,7 +63,8 @@ class Output:
 
     def held(self, shard_size: int) -> int:
         """The least count that loses no sample which an earlier run wrote."""
-        return max((int(name[6:-4]) * shard_size + count for name, count, _ in self._claims()), default=0)
+        known = sizes(self.folder).keys() | {shard.name for shard in self._listed}
+        return max((int(name[6:-4]) * shard_size + n for name, n, _ in self._claims() if name in known), default=0)
 
     def missing(self, counts: Sequence[int | None], *, repair: bool = False) -> list[int]:
         """This rank's shards that are yet to be written, given each one's count. `repair` reads the others through."""
@@ -97,7 +98,9 @@ class Output:
         if complete:
             if not (count := sum(shard.count for shard in shards)):
                 told = "; ".join(sorted({name for shard in shards for name in shard.tally}))
-                raise SegmillError(f"Every shard in {self.folder} came out empty, so it is no dataset ({told}).")
+                raise SegmillError(
+                    f"Every shard in {self.folder} came out empty ({told}). Remove it before trying again."
+                )
             manifest = msgspec.structs.replace(self._draft, count=count, shards=shards)
             self.kept = write_companions(self.folder, manifest)
             write_whole(self.folder / MANIFEST, _pretty(manifest))
@@ -125,7 +128,8 @@ def open_output(folder: Path, draft: Manifest, rank: int = 0, world_size: int = 
     except SegmillError:
         if not any((folder / name).is_file() for name in (UNFINISHED, MANIFEST, UNFINISHED)):
             raise
-    with locked(folder, shared=world_size > 1):
+    own = locked(folder / RECEIPTS / f"rank-{rank}") if world_size > 1 else contextlib.nullcontext()
+    with locked(folder, shared=world_size > 1), own:
         output = Output(folder, draft, rank, world_size)
         output.sweep()
         try:

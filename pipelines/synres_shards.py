@@ -59,7 +59,7 @@ class SynresWork:
         size, name = self.settings.shard_size, shard_name(number).removesuffix(".tar")
         store = self.keep or self.output.staging / f".steps-{self.output.identity}-{name}"
         store.mkdir(parents=True, exist_ok=True)
-        steps, skipped = Steps(self.settings, self.given, store, models, device), []
+        steps, skipped = Steps(self.settings, self.given, store, models, device, self.categories), []
         with self.output.new_shard(number) as file:
             for index, target in enumerate(self.targets[number * size : (number + 1) * size], number * size):
                 try:

@@ -1,6 +1,7 @@
 """A bank on a store, through the local cache folder."""
 
 import contextlib
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,9 +11,11 @@ from typing import cast
 import xxhash
 
 from segmill.engine.bank.format import HEADER, SCORES
+from segmill.engine.errors import SegmillError
 from segmill.engine.folders import cache_folder, locked, require_empty, write_whole
 from segmill.engine.stores import StorePath, on_store, sizes
 
+UPLOADING = ".uploading"
 SPARE_DISK = 0.25  # pixels are no longer cached when less of the disk than this is free
 
 
@@ -63,24 +66,38 @@ def editable(folder: Path) -> Iterator[Path]:
     if not on_store(folder):
         yield folder
         return
-    held = (folder / HEADER).read_bytes() if (folder / HEADER).is_file() else b""
+    held = _header(folder)
     local = cache_folder("unsent") / xxhash.xxh3_128_hexdigest(str(folder).encode() + held)
-    if not held and not (local / HEADER).is_file():
-        require_empty(folder)
+    _require_ours(folder, held)
     if held and not (local / HEADER).is_file():
         for name in _files(folder):
             (local / name).parent.mkdir(parents=True, exist_ok=True)
             _download(folder / name, local / name)
     yield local
 
-    there, names = sizes(folder), _files(local)
+    _require_ours(folder, held)
+    write_whole(folder / UPLOADING, b"")
+    # Without a header, what is there is from an upload that broke off, and may be of other content.
+    there, names = sizes(folder) if held else {}, _files(local)
     for name in names:
         # Only the append-only files are large, and their sizes show whether they have changed.
         if not name.endswith(".bin") or there.get(name) != (local / name).stat().st_size:
             cast(StorePath, folder / name).upload(local / name)
-    for stale in (name for name in there if name.startswith("order-") and name not in names):
+    for stale in (name for name in there if re.fullmatch(r"order-\d+\.bin", name) and name not in names):
         (folder / stale).unlink()
+    (folder / UPLOADING).unlink()
     shutil.rmtree(local)
+
+
+def _header(folder: Path) -> bytes:
+    return (folder / HEADER).read_bytes() if (folder / HEADER).is_file() else b""
+
+
+def _require_ours(folder: Path, held: bytes) -> None:
+    if _header(folder) != held:
+        raise SegmillError(f"Another job changed {folder} meanwhile, so nothing was uploaded. Use another place.")
+    if not held and not (folder / UPLOADING).is_file():
+        require_empty(folder)
 
 
 def _files(folder: Path) -> list[str]:

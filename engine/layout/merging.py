@@ -68,6 +68,7 @@ def merge_categories(
         names.require(old, "selection.merge").id: names.require(new, "selection.merge").id
         for old, new in settings.merge.items()
     }
+    into = {old: new for old, new in into.items() if old != new}  # two names of one category
     host_ids = {category.id for category in hosts}
     if chained := [old for old, new in into.items() if new in into or old in host_ids]:
         name = union.by_id[chained[0]].name

@@ -42,7 +42,7 @@ _REMOVABLE = re.compile(
     rf"\b(?:(?:(?:{_ORDINAL}|farthest|furthest|closest) )?(?:on|in|at|to|from|near|towards?) (?:the )?{_PLACE}"
     rf"(?: of (?:the |this )?{_FRAME})?)(?=$|[,.]| (?:in|with|wearing|holding|on|next to|near|that|who)\b)"
     rf"|(?:^|(?<=^the ))(?:{_MOST}|(?:far )?(?:(?:top|bottom|upper|lower) )?(?:left|right)|middle)"
-    r"(?:[- ]hand)? (?!(?:of|most|side|hand|half|part|corner|edge|end)\b)",
+    r"(?:[- ]hand)? (?!(?:of|most|side|hand|half|part|corner|edge|end|aged?|handed|facing)\b)",
     re.IGNORECASE,
 )
 _EMPTY = BOUNDARIES | {"one", "ones", "thing", "object", "item", "it", "this", "corner", "side", "half", "part"}

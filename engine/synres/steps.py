@@ -1,11 +1,12 @@
 """Steps 1 and 2 for one target. A model's result is stored and then read back, so a resumed run sees the same bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 
+from segmill.engine.categories import Category
 from segmill.engine.images import UnusableError, read_annotated
 from segmill.engine.synres import captions, results
 from segmill.engine.synres.chance import chance_for, seed_for
@@ -26,6 +27,7 @@ class Steps:
     store: Path
     models: Models
     device: str | None
+    categories: Mapping[int, Category]
 
     def material(self, target: Target) -> Material:
         """Raises UnusableError for a target that can give no sample, as early as that is known."""
@@ -47,7 +49,7 @@ class Steps:
         return Material(target, photo, said, texts, images, groups, "given" if given else "model")
 
     def _allowed(self, text: str, target: Target) -> str | None:
-        return placeless(text, target) if self.settings.mosaic else text
+        return placeless(text, target, self.categories) if self.settings.mosaic else text
 
     def _distinct(self, texts: Iterable[str], target: Target) -> list[str]:
         """A text that came twice would agree with itself."""

@@ -6,20 +6,31 @@ from collections.abc import Mapping, Sequence
 
 from segmill.engine.categories import Category
 from segmill.engine.expressions.english import Chance
+from segmill.engine.expressions.lexicon import BROAD
+from segmill.engine.expressions.nouns import kind, stem, stems
 from segmill.engine.sample import ExpressionType
 from segmill.engine.synres.position import has_position, without_position
 from segmill.engine.synres.refs import Target
-from segmill.engine.synres.superclass import generalise, things_named
+from segmill.engine.synres.superclass import covers, generalise, things_named
+from segmill.engine.synres.words import SUPERCLASSES
 
 _RELATION = re.compile(r"\b(?:(?:left|right|front|top) of|next to|behind|beside|between|near|above|below|under)\b")
 
 
-def placeless(text: str, target: Target) -> str | None:
+def placeless(text: str, target: Target, categories: Mapping[int, Category]) -> str | None:
     """The text as it holds in a mosaic. Position is cut only where it can't be what tells the target from its like."""
     if not has_position(text):
         return text
     present = {other.category_id for other in target.others}.union(target.photo.not_exhaustive_category_ids)
-    return None if any(own.category_id in present for own in target.annotations) else without_position(text)
+    others = [categories[number] for number in categories.keys() & present]
+    # "The animal on the left" may tell a dog from a cat.
+    said = stems(text)
+    alike = any(said & kind(other).words for other in others) or any(
+        stem(name) in said and covers(name, other) for name in SUPERCLASSES for other in others
+    )
+    broad = others and not said.isdisjoint(map(stem, BROAD - SUPERCLASSES.keys()))
+    same = any(own.category_id in present for own in target.annotations)
+    return None if same or alike or broad else without_position(text)
 
 
 def kind_of(text: str) -> ExpressionType:

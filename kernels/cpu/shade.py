@@ -11,8 +11,8 @@ from segmill.kernels.cpu.pixels import widen
 
 def shade(images: Host, owners: Host, rows: Host, columns: Host, tints: Host, out: Host) -> None:
     wide = np.empty(owners.shape[2], int32)
-    for arrays in zip(images, owners, rows, columns, tints, out, strict=True):
-        _scene(*arrays, wide)
+    for b in range(len(images)):
+        _scene(images[b], owners[b], rows[b], columns[b], tints[b], out[b], wide)
 
 
 @inlined

@@ -20,8 +20,10 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS|auto", help="Run on this Ray
 
 @app.command()
 def compose(
-    bank: Annotated[list[str], Argument(help="One bank or several: folders or URLs.")],
-    out: Annotated[str, Argument(help="The dataset's folder or URL.")],
+    places: Annotated[
+        list[str],
+        Argument(metavar="BANK... OUT", help="Folders or URLs: the banks, if the recipe has none, then the dataset."),
+    ],
     count: Annotated[int | None, Option(help="Images to make.")] = None,
     size: Annotated[str | None, Option(help="1024, or width x height as in 1280x720.  [default: 1024]")] = None,
     seed: Annotated[int | None, Option(help="Another seed gives other scenes.  [default: 0]")] = None,
@@ -48,6 +50,7 @@ def compose(
     """
     from segmill.pipelines import compose as job
 
+    *bank, out = places
     with showing_progress() as progress:
         summary = job.compose(
             bank,

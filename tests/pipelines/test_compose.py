@@ -160,3 +160,10 @@ def test_real_input_passes_the_outside_checker(data, tmp_path, source):
     found = check_dataset(tmp_path / "out")
     assert [found["small"], found["medium"], found["large"]] == pytest.approx([0.4, 0.35, 0.25], abs=0.03)
     assert {len(sample.objects) for sample in samples_of(tmp_path / "out")} == set(range(5, 21))
+
+
+def test_a_folder_that_the_user_has_emptied_starts_afresh(demo_bank, tmp_path):
+    compose(demo_bank, tmp_path, 25, **SMALL)
+    for name in files_in(tmp_path):
+        (tmp_path / name).unlink()
+    assert compose(demo_bank, tmp_path, 2, **SMALL).count == 2

@@ -7,7 +7,7 @@ from segmill.exporters.manifest import read_manifest
 from segmill.pipelines.compose import compose
 from segmill.pipelines.recipe import READY, make_recipe
 from segmill.pipelines.score import score
-from tests.support import check_dataset, samples_of
+from tests.support import check_dataset, run_cli, samples_of
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in READY.glob("*.toml")))
@@ -77,3 +77,9 @@ def test_a_bad_recipe_fails_before_any_work_and_names_the_setting(demo_bank, tmp
     with pytest.raises(SegmillError) as error:
         compose(demo_bank, tmp_path / "out", 3, recipe=tmp_path / "bad.toml")
     assert message in str(error.value) and not (tmp_path / "out").exists()
+
+
+def test_a_recipe_can_bring_its_own_banks(demo_bank, tmp_path):
+    (tmp_path / "own.toml").write_text(f"count = 2\nsize = 64\n[[banks]]\npath = '{demo_bank}'\n")
+    assert run_cli("compose", tmp_path / "out", "--recipe", tmp_path / "own.toml").returncode == 0
+    assert len(samples_of(tmp_path / "out")) == 2

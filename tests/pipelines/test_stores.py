@@ -9,6 +9,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from segmill.engine import stores
+from segmill.engine.bank.mirror import editable
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.exporters.loader import ShardDataset
@@ -169,3 +170,11 @@ def test_cutouts_in_tar_files(cutouts, tmp_path):
         os.truncate(cut := shutil.copy(tmp_path / "parts" / "kind0.tar", tmp_path / "cut.tar"), length)
         with pytest.raises(SegmillError, match=r"cut\.tar is damaged"):
             import_bank(cut, tmp_path / "none")
+
+
+def test_a_bank_that_changed_on_the_store_meanwhile_is_not_overwritten(cutouts):
+    place = stores.locate("memory://contested")
+    with pytest.raises(SegmillError, match="Another job changed"), editable(place) as local:
+        import_bank(cutouts, local)
+        stores.StorePath(f"{place}/bank.json").upload(b"theirs")
+    assert stores.sizes(place) == {"bank.json": 6}

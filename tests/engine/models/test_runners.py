@@ -32,7 +32,7 @@ def test_what_the_machine_lacks_is_an_error(monkeypatch):
         choose_runtime("auto", "auto", CUDA)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    with pytest.raises(SegmillError, match=r"pip install 'segmill\[tensorrt\]'"):
+    with pytest.raises(SegmillError, match=r"needs the tensorrt extra"):
         choose_runtime("tensorrt", "auto", CUDA)
 
 
