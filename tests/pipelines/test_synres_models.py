@@ -114,7 +114,9 @@ def test_the_whole_job_resumes_at_the_step_where_it_stopped(tiny, coco, tmp_path
     synres(
         coco, tmp_path / "given", expressions=tmp_path / "kept", drawn=tmp_path / "kept", settings=tiny, device="cpu"
     )
-    assert len({(tmp_path / name / "shard-000000.tar").read_bytes() for name in ("whole", "resumed", "given")}) == 1
+    first, resumed, given = ((tmp_path / n / "shard-000000.tar").read_bytes() for n in ("whole", "resumed", "given"))
+    assert resumed == first
+    assert given == first.replace(b'"source":"model"', b'"source":"given"') != first
     with pytest.raises(SegmillError, match="already holds"):
         synres(coco, tmp_path / "other", keep=tmp_path / "kept", settings=tiny | {"seed": 1}, device="cpu")
 
