@@ -175,7 +175,7 @@ def test_mistakes(refs, own, tmp_path):
         "none of the targets": {"masks": tmp_path},
         "photo is missing": {"images": tmp_path},
         "no setting grid": {"settings": {"grid": 2}},
-        "empty, so it is no dataset.*no consensus": {"settings": {"tau": 1}},
+        "came out empty.*no consensus": {"settings": {"tau": 1}},
     }.items():
         with pytest.raises(SegmillError, match=message):
             run(refs, own, tmp_path / "out", **options)
