@@ -13,6 +13,8 @@ from segmill.engine.language.tokens import words_of
 from segmill.engine.language.uncounted import MASS, PAIRS, PLURAL_ONLY
 
 OR = " or "
+_JOINED = re.compile(r"(?<=[A-Za-z][a-z]{2})(?=[A-Z][a-z]{2})")
+_CODE = re.compile(r"[A-Z]{1,3}|\d*[A-Za-z]?[Ss]")  # `GPS` and the cards `AS` and `10s` are no plurals
 _MACHINES = ("CD player", "DVD player", "record player", "music player", "MP3 player", "cassette player")
 
 
@@ -35,11 +37,12 @@ class Kind(NamedTuple):
 
 
 def plain(name: str) -> str:
-    """`Bath_Towel` is "bath towel", and `ram_(animal)` is "ram". Capitals inside a word, as in `TV`, stay.
+    """`Bath_Towel` and `BathTowel` are "bath towel", and `ram_(animal)` is "ram". `TV` and `iPhone` stay.
 
     `Pen/Pencil` is "pen or pencil". Commas part synonyms, of which the first is enough, unless an "or" follows.
     """
     text = re.split(r"(?<=.)\(", name)[0].replace("_", " ")
+    text = _JOINED.sub(" ", text)
     text = re.sub(r"(?<=[^\W\d]{2}) ?/ ?(?=[^\W\d]{2})", OR, text)
     text = re.sub(r",( or)? *", OR, text) if OR in text else re.split(r"(?<=.),", text)[0]
     words = text.split() or [name]
@@ -76,6 +79,8 @@ def noun(name: str) -> Noun:
         return Noun(name, f"{MASS[word]} of {name}")
     if word in PLURAL_ONLY:
         return Noun(name, f"sets of {name}", plural_verb=True)
+    if _CODE.fullmatch(head) and singular(head) != head:
+        return Noun(name, f"{before}{head}'s{after}")
     if singular(head) != head:  # a folder called `dogs`
         return Noun(before + singular(head) + after, name)
     return Noun(name, before + plural(head) + after)

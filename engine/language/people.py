@@ -6,7 +6,7 @@ from segmill.engine.language.tokens import word_set
 PEOPLE = word_set(
     """person people human man woman boy girl child kid baby toddler teenager adult lady gentleman guy pedestrian
     rider cyclist skier surfer player athlete worker soldier officer policeman firefighter chef doctor nurse bride
-    groom dancer musician student tourist"""
+    groom dancer musician student tourist goalkeeper referee passenger customer"""
 )
 YOUNG = word_set("boy girl son daughter")
 GROWN = word_set("woman man female male")

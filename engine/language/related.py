@@ -118,6 +118,18 @@ RELATED_NAMES = [
         """.strip().splitlines()
     ),
 ]
+# Things, and the parts that a picture of one shows. Datasets often label both.
+PARTS = [
+    (PEOPLE, word_set("face head hand arm leg foot eye nose mouth ear hair human_face human_head human_hand")),
+    (
+        word_set("car automobile truck lorry bus van taxi suv motorcycle motorbike vehicle"),
+        word_set("wheel tire tyre headlight taillight windshield plate license_plate licence_plate number_plate"),
+    ),
+    (word_set("bicycle bike"), word_set("wheel tire tyre saddle pedal handlebar")),
+    (word_set("animal dog cat horse cow sheep pig bird"), word_set("head face eye leg tail")),
+    (word_set("house building"), word_set("door window roof")),
+    (word_set("plant tree"), word_set("leaf stem trunk branch")),
+]
 # Names that are not what their last word says.
 FALSE_FRIENDS = word_set(
     """hot_dog corn_dog chili_dog prairie_dog sea_horse saw_horse pit_bull red_bull flower_bed river_bed flat_bed

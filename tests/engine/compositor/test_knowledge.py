@@ -96,8 +96,8 @@ def test_pasting_hides_at_most_half_of_any_host_object(demo_bank, tmp_path):
 
 
 def test_a_category_that_a_cut_outs_text_names_is_not_absent(tmp_path):
-    for name in ("cat", "ball", "orange"):
-        save_image(tmp_path / "in" / name / "a.png", block(60, 60))
+    for side, name in enumerate(("cat", "ball", "orange"), 60):
+        save_image(tmp_path / "in" / name / "a.png", block(side, 60))
     (tmp_path / "in" / "text.json").write_text(json.dumps({"cat": {"short_phrase": "orange cat with two balls"}}))
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     scenes = Scenes(tmp_path / "bank", 12, size=96, objects=1)
@@ -119,3 +119,13 @@ def test_nothing_is_the_smallest_object_beside_one_whose_category_was_left_out(t
     scenes = Scenes(tmp_path / "bank", 40, size=256, objects=2, settings={"selection.categories": ["table"]})
     words = {word.rstrip("s") for scene in scenes for one in scene.expressions for word in one.text.split()}
     assert "table" in words and not words & {"object", "item", "thing"}
+
+
+def test_a_cut_out_shows_its_parts(tmp_path):
+    for side, name in enumerate(("cars", "LicensePlate", "wheels", "hand"), 60):
+        save_image(tmp_path / "in" / name / "a.png", block(side, 60))
+    import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    scenes = Scenes(tmp_path / "bank", 16, size=96, objects=1)
+    names = {category.id: category.name for category in scenes.categories}
+    doubts = {scene.labels[0]: [names[i] for i in scene.sample.not_exhaustive_category_ids] for scene in scenes}
+    assert doubts == {"cars": ["LicensePlate", "wheels"], "LicensePlate": [], "wheels": [], "hand": []}

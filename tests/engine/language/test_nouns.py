@@ -2,7 +2,7 @@ import pytest
 
 from segmill.engine.categories import Category
 from segmill.engine.expressions.attributes import attributes
-from segmill.engine.language.nouns import RelatedCategories, kind
+from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,18 @@ def test_a_class_of_all_people_is_not_called_by_a_narrower_name():
 )
 def test_a_phrase_that_the_pixels_plainly_contradict_is_dropped(phrase, colour, kept):
     assert attributes(Category(1, "mug"), phrase, colour, "", ()).phrase == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "one"),
+    [
+        ("AS", "AS"),
+        ("10s", "10s"),
+        ("GPS", "GPS"),
+        ("DOGS", "DOG"),
+        ("GreenApples", "green apple"),
+        ("iPhone", "iPhone"),
+    ],
+)
+def test_a_code_is_no_plural_and_joined_words_are_parted(name, one):
+    assert noun(plain(name)).one == one
