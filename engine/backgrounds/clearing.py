@@ -1,6 +1,8 @@
 """A labelled photo with its objects painted out, as a background that has room for others."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -8,8 +10,10 @@ import numpy as np
 
 from segmill.engine.backgrounds.whole_hosts import fitted
 from segmill.engine.io.images import UnusableError, read_annotated, read_ids
+from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.id_masks import VOID
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
+from segmill.engine.sources.masks import rasterise, read_segmentation
 from segmill.kernels.arrays import Host
 
 MARGIN = 0.06  # of a box's longer side, on every side: boxes are drawn tight, and objects cast shadows
@@ -25,8 +29,8 @@ def cleared(dataset: LabelledDataset, entry: LabelledPhoto) -> Host:
         raise UnusableError("an object has no box")
     size = fitted(photo.width, photo.height)
     holes = np.zeros(size[::-1], bool)
-    for item in marked:
-        x, y, w, h = np.multiply(item.box or (), size[0] / photo.width).tolist()
+    for box in (box for item in marked for box in _boxes(item, photo)):
+        x, y, w, h = np.multiply(box, size[0] / photo.width).tolist()
         margin = max(LEAST_MARGIN, MARGIN * max(w, h))
         holes[_span(y, h, margin), _span(x, w, margin)] = True
     for name in entry.masks:
@@ -37,6 +41,16 @@ def cleared(dataset: LabelledDataset, entry: LabelledPhoto) -> Host:
     alpha = rgba[..., 3:].astype(np.uint16)
     over_white = (255 - ((255 - rgba[..., :3]) * alpha + 127) // 255).astype(np.uint8)
     return _filled(cv2.resize(over_white, size, interpolation=cv2.INTER_AREA), holes)
+
+
+def _boxes(item: LabelledObject, photo: Photo) -> list[Sequence[float]]:
+    """Its own and its mask's, since one of them may have been edited without the other."""
+    boxes: list[Sequence[float]] = [item.box] if item.box else []
+    with suppress(UnusableError):
+        mask = rasterise(read_segmentation(item.segmentation, photo.width, photo.height), photo.width, photo.height)
+        y, x, h, w = cv2.boundingRect(mask.T)
+        boxes += [(x, y, w, h)] if w else []
+    return boxes
 
 
 def _span(start: float, length: float, margin: float) -> slice:

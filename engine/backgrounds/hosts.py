@@ -126,8 +126,8 @@ def _fault(entry: LabelledPhoto, listed: set[int], keep_boxes: bool) -> Skipped 
 
 
 def _ignored(entry: LabelledPhoto, dataset: LabelledDataset, keep_boxes: bool) -> Skipped | None:
-    """A sample has no place for such a region. `augment`, which keeps boxes, writes it into LabelMe's files itself."""
-    if entry.ignored and not (keep_boxes and dataset.format == "labelme"):
+    """A sample has no place for such a region. `augment`, which keeps boxes, carries it over in these formats."""
+    if entry.ignored and not (keep_boxes and dataset.format in ("labelme", "png_masks")):
         return Skipped(entry.photo.name, "it has a region to ignore, which would become background")
     return None
 

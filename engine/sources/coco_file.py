@@ -112,6 +112,7 @@ def read_coco(path: Path) -> CocoFile:
     for photo in map(_Image.photo, content.images):
         if (other := photos.setdefault(str(photo.id), photo)) != photo:
             raise SegmillError(f"{path} gives the image id {photo.id} to both {other.name} and {photo.name}.")
+    _require_same_image_ids(path, by_image, photos)
     categories = as_categories(content.categories, path)
     used = _used_ids(content)
     if (first := counted_from(used, [category.id for category in categories])) is not None:
@@ -132,6 +133,17 @@ def read_coco(path: Path) -> CocoFile:
     stated = ((image.id, split_of_folder(image.split)) for image in content.images if isinstance(image.split, str))
     splits = {image_id: split for image_id, split in stated if split}
     return CocoFile(categories, stuff, ignored, paired, orphans, splits)
+
+
+def _require_same_image_ids(path: Path, used: Collection[str], listed: Collection[str]) -> None:
+    if not all(number.isdecimal() for number in (*used, *listed)):
+        return
+    first = counted_from(set(map(int, used)), set(map(int, listed)))
+    if first is not None:
+        raise SegmillError(
+            f"{path} uses image ids that it doesn't list. Its annotations seem to count the images from {first}, "
+            "whatever their ids, so any may lie on the wrong photo. Make the ids agree."
+        )
 
 
 def _parse(path: Path, shape: Any) -> Any:

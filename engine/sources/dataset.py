@@ -12,6 +12,7 @@ from segmill.engine import plugins
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.checks.contradictions import refuse_one_number_for_all, skip_lesser_copies
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
@@ -54,7 +55,9 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
     for entry in dataset.photos:
         _drop_repeats(entry)
+    refuse_one_number_for_all(path, dataset)
     keep_out_of_training(dataset)
+    skip_lesser_copies(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))
     if held_out and not dataset.training:

@@ -23,6 +23,8 @@ SMOOTHED = "the mask was smoothed or compressed, so its values are no ids"
 _GREY = 0x010101
 _FEW_IDS = 8
 _RIM = 2  # pixels
+_BAND = 8  # pixels from an object, within which void only marks its edge
+_SOLID = np.ones((3, 3), np.uint8)
 _FEW_RIMS = 16
 _MOST_RIMS = 0.125  # of the steps between values. The masks of COCO and LVIS have under 0.1, and 0.3 once smoothed
 
@@ -130,6 +132,18 @@ def pieces(class_ids: Host) -> list[tuple[Region, int]]:
             _, numbered = cv2.connectedComponents((class_ids == category_id).view(np.uint8), connectivity=8)
             found += [(region, category_id) for region in regions(numbered)]
     return found
+
+
+def voids(path: Path, values: Iterable[int]) -> list[Region]:
+    """Each piece of void that is more than a band round an object. In a mask with no 0, it is the background."""
+    ids, _ = read_ids(path)
+    void = np.isin(ids, list(values))
+    if not void.any() or ids.all():
+        return []
+    from_objects = cv2.distanceTransform((void | (ids == 0)).view(np.uint8), cv2.DIST_C, 3)
+    solid = cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
+    _, numbered = cv2.connectedComponents(solid & (from_objects > _BAND), connectivity=8)
+    return regions(numbered)
 
 
 def class_of(region: Region, ids: Host, class_ids: Host) -> int | None:

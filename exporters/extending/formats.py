@@ -27,4 +27,7 @@ def extension_for(source: Path, target: Target) -> Extension:
     oriented = (entry for entry in dataset.training if any(item.shape == "oriented box" for item in entry.objects))
     if dataset.format != "yolo" and (entry := next(oriented, None)):
         raise SegmillError(f"In {source}, {entry.photo.name} has oriented boxes, which augment writes only for YOLO.")
+    boxes = [item.box for entry in dataset.training for item in entry.objects if item.box]
+    if boxes and all(max(box) <= 1 for box in boxes):
+        raise SegmillError(f"The boxes of {source} seem to be shares of their photos' sides. Write them in pixels.")
     return _EXTENSIONS[dataset.format](target)

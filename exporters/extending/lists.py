@@ -12,6 +12,7 @@ from segmill.exporters.exporting.format import Documents
 from segmill.exporters.extending.target import Target, stem
 
 _PHOTO_SUFFIX = "|".join(map(re.escape, SUFFIXES))
+_NUMBERS = re.compile(r"\s-?\d[-\d.,;]*(\s|$)")
 
 
 def read_exactly(path: Path) -> str:
@@ -25,8 +26,7 @@ def extended_lists(target: Target, suffix: str, keys_for: Callable[[str], Sequen
     for name, extended in target.lists.items():
         original = read_exactly(target.root / name)
         text = _moved(original, target)
-        if extended:
-            line = _line_of(target, name, text)
+        if extended and not _has_labels(line := _line_of(target, name, text), target):
             text = with_lines(text, [_renamed(line, target, key, suffix) for key in keys_for(name)])
         if text != original:
             changed[name] = [os.fsencode(text)]
@@ -60,6 +60,11 @@ def _line_of(target: Target, name: str, text: str) -> str:
     if not lines:
         raise SegmillError(f"There is no telling how {target.root / name} lists {target.photo}, to list more like it.")
     return max(lines, key=lambda line: len(folders.intersection(re.split(r"[/\\]", line))))
+
+
+def _has_labels(line: str, target: Target) -> bool:
+    """Numbers after a photo's name are its own boxes or classes, and would be false of another."""
+    return bool(_NUMBERS.search(_mention(target).split(line)[-1]))
 
 
 def _renamed(line: str, target: Target, key: str, suffix: str) -> str:

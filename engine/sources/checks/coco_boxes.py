@@ -1,5 +1,6 @@
 """Two ways in which converters write boxes into a COCO file that COCO doesn't mean."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,13 +35,21 @@ def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
 
 
 def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:
-    """Where every polygon only repeats its box, the objects have no masks. Returns notes."""
+    """Where every polygon of a file or of a class only repeats its box, those objects have no masks. Returns notes."""
     masked = [item for entry in photos for item in entry.objects if item.segmentation]
-    if len(masked) < FEW or not all(map(_repeats_box, masked)):
+    by_class = defaultdict[int | None, list[LabelledObject]](list)
+    for item in masked:
+        by_class[item.category_id].append(item)
+    groups = (group for group in (masked, *by_class.values()) if len(group) >= FEW and all(map(_repeats_box, group)))
+    boxed = {item.category_id for group in groups for item in group}
+    if not boxed:
         return []
     for entry in photos:
-        entry.objects = [msgspec.structs.replace(item, segmentation=b"") for item in entry.objects]
-    return [f"Every polygon of {path.name} only repeats its box, so the objects are taken to have no masks."]
+        for place, item in enumerate(entry.objects):
+            if item.category_id in boxed:
+                entry.objects[place] = msgspec.structs.replace(item, segmentation=b"")
+    which = "" if len(boxed) == len(by_class) else f" with the category id {' or '.join(sorted(map(str, boxed)))}"
+    return [f"Every polygon of {path.name}{which} only repeats its box, so the objects are taken to have no masks."]
 
 
 def _repeats_box(item: LabelledObject) -> bool:

@@ -1,7 +1,7 @@
 """Photos with PNG masks: `images/` beside `masks/`, CVAT's and labelme's segmentation folders, or Roboflow's."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -99,6 +99,13 @@ def read(tree: Tree) -> LabelledDataset:
     )
 
 
+def _note_voids(entry: LabelledPhoto, path: Path, void: Iterable[int]) -> None:
+    """What is void may be an object, as where 255 stands for a class that the class file numbers otherwise."""
+    entry.ignored = [region.as_object(f"void {region.value}", None) for region in id_masks.voids(path, void)]
+    if entry.ignored:
+        entry.left_out.append(Skipped(entry.photo.name, "a region of 255, which is void and no object"))
+
+
 def _check_values(root: Path, photos: list[LabelledPhoto], classes: ClassFile, *, single: bool) -> None:
     """A list of colours leaves no doubt, but one class's masks are read without it."""
     if classes.colours and not single:
@@ -128,12 +135,22 @@ def _entries(tree: Tree) -> list[LabelledPhoto]:
             entry.masks += (name,)
     for file in tied & by_photo.keys():
         by_photo[file].fault = Skipped(printable(file), TIED)
+    stems = {stem for stray in strays for stem in _shorter(_key(stray.labels))}
+    for entry in by_photo.values():
+        if bare(entry.file) in stems and not entry.fault:
+            entry.fault = Skipped(printable(entry.file), "a further mask seems to be named after it")
     return [*by_photo.values(), *strays]
+
+
+def _shorter(key: str) -> list[str]:
+    """`a_mask (2)` and `a_2` may each be a second mask of `a`."""
+    return [key[: found.start()] for found in re.finditer(r"[ _.(-]", key)]
 
 
 def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_classes: Path | None = None) -> None:
     ids = id_masks.read_object_ids(of_objects)
     found = id_masks.object_regions(ids)
+    _note_voids(entry, of_objects, id_masks.VOID)
     entry.photo.height, entry.photo.width = ids.shape
     if len(classes.categories) == 1:
         entry.objects = [region.as_object(str(region.value), classes.categories[0].id) for region in found]
@@ -145,7 +162,12 @@ def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_cl
 
 
 def _by_class(classes: ClassFile, entry: LabelledPhoto, path: Path) -> bool:
-    return _in_pieces(entry, id_masks.read_class_ids(path, classes))
+    class_ids = id_masks.read_class_ids(path, classes)
+    named = {*classes.colours, *classes.backgrounds, *(category.id for category in classes.categories)}
+    if 0xFFFFFF in classes.colours:  # a grey mask has white as 255
+        named.add(255)
+    _note_voids(entry, path, set(id_masks.VOID) - named)
+    return _in_pieces(entry, class_ids)
 
 
 def _in_pieces(entry: LabelledPhoto, class_ids: Host) -> bool:
@@ -168,6 +190,7 @@ def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[La
         ids = id_masks.read_object_ids(path, void)
         if void and not ids.any() and read_ids(path)[0].any():
             raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
+        _note_voids(entry, path, void)
         if len(values.difference(void)) == 1:
             return _in_pieces(entry, np.where(ids, category_id, 0))
         entry.photo.height, entry.photo.width = ids.shape

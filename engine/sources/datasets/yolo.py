@@ -1,14 +1,14 @@
 """YOLO: a text file for each photo, with a box, a polygon or an oriented box in each row."""
 
 import math
-import posixpath
 import re
 from collections import Counter
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from segmill.engine.categories import Category
+from segmill.engine.categories import Category, spelling
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
@@ -114,19 +114,44 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
 
 
 def _require_one_order(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> None:
-    """labelImg leaves the list that it numbered by among the label files."""
-    folders = {posixpath.dirname(entry.labels) for entry in photos if entry.labels}
+    """labelImg leaves the list that it numbered by among the label files, and merged sets keep their own lists.
+
+    The dataset's list may rename a class, but not move it. The lists of its parts must agree with each other too.
+    """
     numbers = {name: number for number, name in enumerate(config.names)}
-    for file in tree.called("classes.txt"):
-        if posixpath.dirname(file) not in folders:
-            continue
-        for number, line in enumerate(tree.lines(file)):
-            name = class_name(line)
+    in_parts = dict[int, tuple[str, Path]]()
+    for path, names in _other_lists(tree, config, photos).items():
+        for number, name in enumerate(names):
             if numbers.get(name, number) != number:
                 raise SegmillError(
-                    f"{name!r} is class {numbers[name]} in {config.file}, but {number} in {tree.root / file}. "
+                    f"{name!r} is class {numbers[name]} in {config.file}, but {number} in {path}. "
                     "Make them agree, or keep the one that the rows go by."
                 )
+            other_name, other = in_parts.setdefault(number, (name, path))
+            if spelling(other_name) != spelling(name):
+                raise SegmillError(
+                    f"Class {number} is {other_name!r} in {other}, but {name!r} in {path}. "
+                    "Number all the rows by one list, and keep only that."
+                )
+
+
+def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dict[Path, list[str]]:
+    """The class lists in the folders that hold the label files. A YAML file beside the dataset's own is a variant."""
+    labels = {entry.labels for entry in photos if entry.file and entry.labels}
+    folders = {
+        above for folder in {PurePosixPath(name).parent for name in labels} for above in (folder, *folder.parents)
+    }
+    lists = {}
+    for name in (*tree.called(*NAME_LISTS), *tree.ending(".yaml", ".yml")):
+        path = tree.root / name
+        if PurePosixPath(name).parent not in folders or name in labels or path == config.file:
+            continue
+        if path.name.lower() in NAME_LISTS:
+            lists[path] = list(map(class_name, tree.lines(name)))
+        elif not config.file.resolve().is_relative_to(path.parent.resolve()):
+            with suppress(SegmillError):
+                lists[path] = read_class_list(path)
+    return lists
 
 
 def _require_same_numbers(config: Config, used: set[int]) -> None:
@@ -227,6 +252,8 @@ def _fault(row: tuple[float, ...], config: Config) -> str:
 def _object(name: str, row: tuple[float, ...], width: int, height: int) -> LabelledObject:
     category_id = int(row[0]) + 1
     values = [round(value * (height if place % 2 else width), 2) for place, value in enumerate(row[1:])]
+    if len(values) == 10 and values[:2] == values[8:]:  # Roboflow closes a box's outline
+        del values[8:]
     if len(values) > 4:
         return LabelledObject(name, category_id, polygons_json([values]), bounds(values))
     x, y, w, h = values

@@ -1,16 +1,25 @@
-"""Text files that list a split's photos: VOC's `ImageSets/Main/val.txt`, or YOLO's `train.txt`."""
+"""Files that list a split's photos: VOC's `ImageSets/Main/val.txt`, or YOLO's `train.txt`."""
 
 import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.splits import Split, settle, split_of_folder, split_of_path, strictest
+from segmill.engine.sources.finding.split_tables import split_tables
+from segmill.engine.sources.finding.splits import (
+    Split,
+    settle,
+    split_of_folder,
+    split_of_list,
+    split_of_path,
+    splits_by_name,
+    strictest,
+)
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.sources.source import Skipped
@@ -20,6 +29,7 @@ _PHOTO = re.compile(rf"(.*?({'|'.join(map(re.escape, SUFFIXES))}))(\s.*)?", re.I
 _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
 _OTHER_TASKS = re.compile(r"imagesets/(action|layout)/", re.IGNORECASE)
+_NUMBERS = re.compile(rb"([-+.\deE]+[ \t]+){4}")
 
 
 def listed(tree: Tree, name: str, known: Collection[str]) -> tuple[list[str], list[str]]:
@@ -27,11 +37,17 @@ def listed(tree: Tree, name: str, known: Collection[str]) -> tuple[list[str], li
 
     Lists are often made on another machine, so a line stands for the photo that has the longest end of its path.
     """
+    lines = read_text(tree.root / name).splitlines() if _plain_split(name) else tree.lines(name)
+    return _found(tree, name, lines, known)
+
+
+def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) -> tuple[list[str], list[str]]:
     own = _IMAGE_SETS.sub("", name.removesuffix(PurePosixPath(name).name))
     shared = _shared_folder(known)
+    namesakes = _by_name(known)
     found = []
     unknown = []
-    for line in filter(None, map(str.strip, _lines(tree, name))):
+    for line in filter(None, map(str.strip, lines)):
         path = line.strip('"').replace("\\", "/")
         named = _PHOTO.fullmatch(path)
         parts = [part for part in (named[1] if named else f"{path}.jpg").split("/") if part not in ("", ".", "..")]
@@ -40,6 +56,8 @@ def listed(tree: Tree, name: str, known: Collection[str]) -> tuple[list[str], li
             unknown.append(line)
         elif key := next((key for key in keys if key in known), None) or _as_stem(own, path, known):
             found.append(key)
+        elif len(parts) == 1 and bare(parts[0]) in namesakes:
+            found += namesakes[bare(parts[0])]
         else:
             unknown.append(line)
     if not unknown:
@@ -54,14 +72,13 @@ def _shared_folder(keys: Collection[str]) -> str:
     return "" if split_of_path(shared) else shared
 
 
-def _lines(tree: Tree, name: str) -> list[str]:
-    """Of a table, the first cell in each row that names a photo."""
-    if not name.lower().endswith(".csv"):
-        return read_text(tree.root / name).splitlines()
-    rows = (re.split(r"[,;\t]", line) for line in tree.lines(name))
-    cells = ([cell.strip('" ') for cell in row] for row in rows)
-    photos = (next((cell for cell in row if cell.lower().endswith(SUFFIXES)), "") for row in cells)
-    return list(dict.fromkeys(photos))
+def _by_name(keys: Iterable[str]) -> dict[str, list[str]]:
+    """A line with no folder stands for the photos of that name, unless their folders give their splits."""
+    namesakes = defaultdict[str, list[str]](list)
+    for key in keys:
+        if not split_of_path(key):
+            namesakes[key.rpartition("/")[2]].append(key)
+    return namesakes
 
 
 def _is_another_file(tree: Tree, name: str, path: str, parts: list[str]) -> bool:
@@ -90,37 +107,55 @@ def _as_stem(own: str, path: str, known: Container[str]) -> str:
 
 
 def split_lists(tree: Tree, labels: Container[str]) -> dict[str, Split]:
-    """The text files that are named after a split, but for those that are photos' `labels`."""
-    return _named_after_splits(
-        name for name in tree.ending(".txt") if name not in labels and not _OTHER_TASKS.search(name)
-    )
+    """The text files that have a split in their names, but for photos' `labels`, captions and other rows of numbers."""
+    names = (name for name in tree.ending(".txt", ".lst") if name not in labels and not _OTHER_TASKS.search(name))
+    lists = {name: split for name in names if (split := split_of_list(name))}
+    photos = set(map(bare, tree.ending(*SUFFIXES))) if lists else ()
+    return {
+        name: split
+        for name, split in lists.items()
+        if _plain_split(name) or not (bare(name) in photos or _NUMBERS.match(tree.head(name)))
+    }
 
 
-def _named_after_splits(names: Iterable[str]) -> dict[str, Split]:
-    return {name: split for name in names if (split := split_of_folder(name.rpartition("/")[2][:-4]))}
+def _plain_split(name: str) -> Split | None:
+    """`val.txt` is surely meant for a list. `val_notes.txt` is one only if it names photos."""
+    return split_of_folder(PurePosixPath(name).stem)
 
 
 def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: bool = False) -> list[str]:
-    """Set the splits that the dataset's lists give, and return notes. A training list leaves out what it lacks.
+    """Set the splits that the dataset's lists give, and return notes. A plain training list leaves out what it lacks.
 
     A table, such as `train.csv`, leaves nothing out: it may have a row for each object, and so none for an empty photo.
+    With no list, photos' own names may give their splits.
     """
     lists = split_lists(tree, {entry.labels for entry in photos})
-    complete = "train" in lists.values() and not only_hold_out
-    lists |= _named_after_splits(tree.ending(".csv"))
-    if not lists:
-        return []
+    complete = "train" in map(_plain_split, lists) and not only_hold_out
     keys = [bare(entry.file or entry.labels) for entry in photos]
-    known = set(keys)
     members = defaultdict[Split, list[str]](list)
     notes = []
-    for name, split in lists.items():
-        found, remarks = listed(tree, name, known)
-        members[split] += found
-        notes += remarks
+    for name, split, found, remarks in _listings(tree, lists, photos, set(keys)):
+        if found or _plain_split(name):
+            members[split] += found
+            notes += remarks
     splits, remarks = settle(members)
+    if not splits and not only_hold_out:
+        splits = splits_by_name(key for key in keys if not split_of_path(key))
     for entry, key in zip(photos, keys, strict=True):
         entry.split = strictest([entry.split, splits.get(key)]) or "train"
         if key not in splits and complete and not entry.fault:
             entry.fault = Skipped(entry.photo.name, "no split's list has the photo")
     return notes + remarks
+
+
+def _listings(
+    tree: Tree, lists: dict[str, Split], photos: Sequence[LabelledPhoto], known: set[str]
+) -> Iterator[tuple[str, Split, list[str], list[str]]]:
+    """Each file and a split of it, with the photos and notes that `listed` gives."""
+    for name, split in lists.items():
+        yield name, split, *listed(tree, name, known)
+    by_id = {entry.photo.id: entry.file for entry in photos if entry.file}
+    for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
+        for split, written in members.items():
+            lines = dict.fromkeys(by_id.get(one, str(one)) for one in written)
+            yield name, split, *_found(tree, name, lines, known)

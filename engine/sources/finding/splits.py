@@ -1,5 +1,6 @@
 """Telling a dataset's training photos from those that it holds out."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from typing import Literal
@@ -22,11 +23,12 @@ _WORDS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
-_FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|labels?|masks?|annotations?"
+_FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|labels?|masks?|annotations?"
 _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|{_FILLER}))*+(?:[ _-]?[ab])?"
 )
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
+_WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def split_of_folder(name: str) -> Split | None:
@@ -42,15 +44,26 @@ def split_of_path(name: str) -> Split | None:
 
 def split_of_stem(stem: str) -> Split | None:
     """By the last such word in a file's name, as in `instances_val2017`."""
-    words = [word.removesuffix("set") for word in re.findall("[a-z]+", stem.casefold().replace("test-dev", "test"))]
-    return next((_WORDS[word] for word in reversed(words) if word in _WORDS), None)
+    return next(reversed(_splits_in(stem)), None)
+
+
+def split_of_list(name: str) -> Split | None:
+    """By the words of a file's name, as in `2007_test.txt`. `train_test_split.txt` is no one split's."""
+    stem = posixpath.splitext(posixpath.basename(name))[0]
+    named = set(_splits_in(stem))
+    return split_of_folder(stem) or (named.pop() if len(named) == 1 else None)
+
+
+def _splits_in(name: str) -> list[Split]:
+    words = (word.casefold().removesuffix("set") for word in _WORD.findall(re.sub("(?i)test-dev", "test", name)))
+    return [_WORDS[word] for word in words if word in _WORDS]
 
 
 def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
     """`test_night` is a split where there is a `train_night`. The keys are paths, as the `folders` are."""
     paths = {"/".join(parts[:end]) for parts in (one.split("/") for one in folders) for end in range(1, len(parts) + 1)}
     known = set(map(str.casefold, paths))
-    splits = {}
+    splits = splits_by_name(paths)
     for path in paths:
         above, slash, name = path.casefold().rpartition("/")
         for found in _HELD_OUT_WORD.finditer(name):
@@ -60,6 +73,13 @@ def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
             if known.intersection(twins):
                 splits[path] = _WORDS[found[0]]
     return splits
+
+
+def splits_by_name(paths: Iterable[str]) -> dict[str, Split]:
+    """Where one name in a folder has the word `train`, another's `val` or `test` means that split."""
+    named = {path: split for path in paths if (split := split_of_stem(posixpath.basename(path)))}
+    folders = {posixpath.dirname(path) for path, split in named.items() if split == "train"}
+    return {path: split for path, split in named.items() if split != "train" and posixpath.dirname(path) in folders}
 
 
 def strictest(splits: Iterable[Split | None]) -> Split | None:

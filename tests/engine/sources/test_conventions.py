@@ -84,3 +84,55 @@ def test_polygons_that_all_repeat_their_boxes_are_no_masks(tmp_path, drawn):
     outlines[0][0] += 5 * drawn
     path = coco(tmp_path, [{"bbox": box, "segmentation": [one]} for box, one in zip(BOXES, outlines, strict=True)])
     assert {item.shape for item in open_dataset(path).photos[0].objects} == {"mask" if drawn else "box"}
+
+
+def test_a_class_that_was_drawn_with_rectangles_has_no_masks(tmp_path):
+    boxed = [{"bbox": (x, y, w, h), "segmentation": [[x, y, x + w, y, x + w, y + h, x, y + h]]} for x, y, w, h in BOXES]
+    drawn = {"category_id": 2, "bbox": BOXES[0], "segmentation": [[0, 0, 20, 0, 0, 20]]}
+    objects = open_dataset(coco(tmp_path, [*boxed, drawn])).photos[0].objects
+    assert {(item.category_id, item.shape) for item in objects} == {(1, "box"), (2, "mask")}
+
+
+def test_a_closed_outline_of_a_box_is_no_mask(tmp_path):
+    root = yolo(tmp_path, [], {"classes.txt": "ant", "labels/a.txt": "0 .25 .25 .5 .25 .5 .5 .25 .5 .25 .25"})
+    assert [item.shape for item in open_dataset(root).photos[0].objects] == ["oriented box"]
+
+
+def test_coco_image_ids_that_are_off_by_one_are_refused(tmp_path):
+    with pytest.raises(SegmillError, match="count the images from 0"):
+        open_dataset(coco(tmp_path, [{"image_id": 0, "bbox": BOXES[0]}]))
+
+
+@pytest.mark.parametrize(
+    ("lists", "cause"),
+    [
+        ({"b/data.yaml": "names: [bee, ant]"}, "'bee' is class 1"),
+        ({"b/obj.names": "bee"}, "'bee' is class 1"),
+        ({"classes.txt": "bee\nant"}, "'bee' is class 1"),
+        ({"a/labels/classes.txt": "ant", "b/labels/classes.txt": "cow"}, "Class 0 is 'ant'"),
+    ],
+)
+def test_merged_yolo_sets_that_number_their_classes_apart_are_refused(tmp_path, lists, cause):
+    for part in "ab":
+        yolo(tmp_path / part, [0], {})
+    for name, text in {"data.yaml": "names: [ant, bee]\ntrain: [a/images, b/images]", **lists}.items():
+        put(tmp_path / name, text)
+    with pytest.raises(SegmillError, match=cause):
+        open_dataset(tmp_path)
+
+
+def test_classes_folders_that_all_have_one_number_are_refused(tmp_path):
+    put(tmp_path / "classes.txt", "background\nant\nbee")
+    for name in ("ant", "bee"):
+        save_image(tmp_path / name / "a.png", made.pixels(name[0]))
+        save_image(tmp_path / name / "a_mask.png", 1 * made.mask(BOXES[1]))
+    with pytest.raises(SegmillError, match="every object is 'ant'"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(("first", "second", "kept"), [([0], [], "a"), ([0], [1], ""), ([0, 1], [1, 0], "ab")])
+def test_a_photo_is_skipped_if_its_copy_has_labels_that_it_lacks(tmp_path, first, second, kept):
+    yolo(tmp_path / "a", first, {})
+    yolo(tmp_path / "b", second, {})
+    put(tmp_path / "classes.txt", "ant\nbee")
+    assert "".join(entry.file[0] for entry in open_dataset(tmp_path).photos if not entry.fault) == kept

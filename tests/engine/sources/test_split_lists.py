@@ -1,0 +1,61 @@
+"""Wherever a dataset says that a photo is held out, it is."""
+
+import pytest
+
+from tests.engine.sources import made_sets as made
+from tests.engine.sources.made_sets import put
+from tests.engine.sources.test_held_out import labelme, photo, usable
+
+ANT = made.shape("ant", made.outline((8, 8, 16, 16)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("val_files.txt", "c.png"),
+        ("2007_test.txt", "/home/me/night/c.png 8,8,24,24,0"),
+        ("splits/antsVal.lst", "c"),
+        ("metadata.csv", "image,split\na.png,train\nc.png,valid\n"),
+        ("train_test_split.tsv", "image_id\tset\nb\ttrain\nc\ttest\n"),
+        ("val.csv", ",id\n0,c\n"),
+        ("splits.json", {"seed": 1, "train": ["a", "b"], "val": ["c"]}),
+        ("test.json", ["night/c.png"]),
+    ],
+)
+def test_lists_and_tables_of_any_name_hold_photos_out(tmp_path, name, text):
+    for file in ("day/a.png", "day/b.png", "night/c.png"):
+        labelme(tmp_path / file, ANT)
+    put(tmp_path / name, text)
+    put(tmp_path / "training_log.txt", "epoch 1")
+    assert usable(tmp_path) == ["day/a.png", "day/b.png"]
+
+
+@pytest.mark.parametrize(
+    ("files", "kept"),
+    [
+        (["train_1.png", "val_1.png", "Test07.png"], 1),
+        (["ants_train/a.png", "ants_validation_final/b.png"], 1),
+        (["photos/a.png", "test_photos/b.png"], 1),
+        (["a.png", "test_1.png"], 2),
+        (["train/test_1.png", "train/train_1.png"], 2),
+    ],
+)
+def test_a_split_in_a_name_counts_beside_a_training_name(tmp_path, files, kept):
+    for file in files:
+        labelme(tmp_path / file, ANT)
+    assert usable(tmp_path) == files[:kept]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cocoTrain.json": made.coco_content("ab"), "cocoVal.json": made.coco_content("c")},
+        {"all.json": made.coco_content("abc"), "splits.json": {"val": [ord("c")]}},
+    ],
+)
+def test_coco_photos_are_held_out_by_a_files_name_or_by_id(tmp_path, files):
+    for name, content in files.items():
+        put(tmp_path / name, content)
+    for stem in "abc":
+        photo(tmp_path / f"{stem}.png")
+    assert usable(tmp_path) == ["a.png", "b.png"]

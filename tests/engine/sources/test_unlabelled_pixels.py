@@ -1,0 +1,65 @@
+"""No object stays in a picture without its label, and no new image gets another's."""
+
+import cv2
+import numpy as np
+import pytest
+
+from segmill.api import SegmillError
+from segmill.engine.backgrounds.base import Canvas
+from segmill.engine.backgrounds.clearing import cleared
+from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.sources.dataset import open_dataset
+from segmill.exporters.extending.formats import extension_for
+from segmill.exporters.extending.lists import extended_lists
+from segmill.exporters.extending.target import target_of
+from tests.engine.sources import made_sets as made
+from tests.engine.sources.made_sets import put
+from tests.engine.sources.test_conventions import coco
+from tests.engine.sources.test_held_out import photo, usable
+from tests.support import save_image
+
+BOX = 8, 8, 32, 24
+
+
+def masks(root, classes, **by_name):
+    put(root / "classes.txt", classes)
+    for name, ids in by_name.items():
+        photo(root / "images" / f"{name[0]}.png")
+        save_image(root / "masks" / f"{name}.png", ids)
+    return root
+
+
+def test_a_photo_with_a_region_of_void_is_no_host_but_one_with_a_band_is(tmp_path):
+    ant = made.mask(BOX).astype(np.uint8)
+    band = cv2.dilate(ant, np.ones((11, 11))) - ant
+    masks(tmp_path, "background\nant\nbee", a=ant + 255 * band, b=ant + 255 * made.mask((60, 30, 20, 20)))
+    hosts = Hosts(tmp_path, None, False, 0, Canvas(made.WIDTH, made.HEIGHT, 90))
+    assert list(hosts.files) == ["images/a.png"]
+    assert "region to ignore" in hosts.skipped["images/b.png"]
+
+
+@pytest.mark.parametrize("second", ["b_2", "b_mask (1)"])
+def test_a_photo_with_a_second_mask_is_skipped(tmp_path, second):
+    ant = 255 * made.mask(BOX)
+    assert usable(masks(tmp_path, "ant", a=ant, b=ant, **{second: ant})) == ["images/a.png"]
+
+
+def test_clearing_takes_all_of_a_mask_whose_box_is_stale(tmp_path):
+    path = coco(tmp_path, [{"bbox": (8, 8, 20, 24), "segmentation": [np.ravel(made.outline(BOX)).tolist()]}])
+    save_image(tmp_path / "a.png", np.dstack([255 * made.mask(BOX)] * 3))
+    dataset = open_dataset(path)
+    assert not cleared(dataset, dataset.photos[0]).any()
+
+
+def test_augment_refuses_boxes_that_are_not_in_pixels(tmp_path):
+    path = coco(tmp_path / "in", [{"bbox": (0.1, 0.1, 0.3, 0.4)}])
+    with pytest.raises(SegmillError, match="shares of their photos"):
+        extension_for(path, target_of(path, open_dataset(path), tmp_path / "out"))
+
+
+def test_a_list_gains_no_line_with_another_photos_boxes(tmp_path):
+    source = coco(tmp_path / "in", [{"bbox": BOX}]).parent
+    put(source / "train.txt", "a.png 8,8,40,32,0\n")
+    put(source / "2007_train.txt", "a.png\n")
+    target = target_of(source, open_dataset(source), tmp_path / "out")
+    assert extended_lists(target, ".jpg", lambda _: ["new"]) == {"2007_train.txt": [b"a.png\nnew.jpg\n"]}
