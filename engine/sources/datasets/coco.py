@@ -152,7 +152,7 @@ def read(tree: Tree) -> LabelledDataset:
         notes.append(f"Left out: {counted(repeats, 'entry', 'entries')} for photos that a split's own file labels.")
     if others := sorted(set(tree.ending(".json")) - set(names)):
         files = counted(len(others), "JSON file")
-        notes.append(f"Not read, being no whole file of COCO instances: {files}, such as {printable(others[0])}.")
+        notes.append(f"Not read as labels, being no whole COCO set: {files}, such as {printable(others[0])}.")
     return LabelledDataset(
         format="coco",
         root=tree.root,

@@ -16,7 +16,7 @@ from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
-from segmill.engine.sources.coco_file import NO_CLASS, fields_note
+from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, refuse_folders, unlabelled_note
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
@@ -127,6 +127,8 @@ def _require_one_order(tree: Tree, config: Config, photos: list[LabelledPhoto]) 
                     f"{name!r} is class {numbers[name]} in {config.file}, but {number} in {path}. "
                     "Make them agree, or keep the one that the rows go by."
                 )
+            if path.parent == tree.root:
+                continue
             other_name, other = in_parts.setdefault(number, (name, path))
             if spelling(other_name) != spelling(name):
                 raise SegmillError(
@@ -147,7 +149,9 @@ def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dic
         if PurePosixPath(name).parent not in folders or name in labels or path == config.file:
             continue
         if path.name.lower() in NAME_LISTS:
-            lists[path] = list(map(class_name, tree.lines(name)))
+            names = list(map(class_name, tree.lines(name)))
+            if IGNORE not in names:  # labelme's list, which a converter has numbered anew
+                lists[path] = names
         elif not config.file.resolve().is_relative_to(path.parent.resolve()):
             with suppress(SegmillError):
                 lists[path] = read_class_list(path)

@@ -60,6 +60,7 @@ def test_yolo_rows_that_may_go_by_another_list_are_refused(tmp_path, classes, li
     [
         {"classes.txt": "_background_\nbee"},
         {"data.yaml": "names: [ant, bee, cow]", "labels/classes.txt": "insect\nbee\n"},
+        {"data.yaml": "names: [ant, bee]", "labels.txt": "__ignore__\n_background_\nant\nbee"},
     ],
 )
 def test_yolo_lists_that_leave_no_doubt(tmp_path, lists):
