@@ -1,11 +1,12 @@
 """Helpers that several test files share."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from pycocotools import mask as coco
 
 from segmill.exporters.dataset.shards import read_dataset
@@ -19,6 +20,7 @@ def run_cli(*arguments, **options):
     command = [Path(sys.executable).with_name("segmill"), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert "Traceback" not in done.stderr, done.stderr
+    done.stderr = re.sub(r"^Compiling the kernels.*\n", "", done.stderr, flags=re.MULTILINE)  # whichever test is first
     return done
 
 
@@ -31,7 +33,9 @@ def mask_of(item):
 
 
 def save_image(path, pixels, **options):
+    """A PNG names its folder, so that one block may stand for several categories without being the same file."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    options.setdefault("pnginfo", PngImagePlugin.PngInfo()).add_text("Folder", ascii(path.parent.name))
     Image.fromarray(np.asarray(pixels, np.uint8)).save(path, **options)
     return path
 

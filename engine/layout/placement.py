@@ -52,6 +52,32 @@ def _cloud(pose: Any, coarse: Host, cloud: Host) -> int:
 
 
 @compiled
+def _move(cloud: Host, size: int, x: float, y: float) -> None:
+    for i in range(size):
+        cloud[X, i] += x
+        cloud[Y, i] += y
+
+
+@compiled
+def _lowest(cloud: Host, size: int) -> float:
+    lowest: float = cloud[Y, 0]
+    for i in range(size):
+        lowest = max(lowest, cloud[Y, i])
+    return lowest
+
+
+@compiled
+def _marked(flags: Host) -> Host:
+    """NumPy's `flatnonzero`, which is slow to compile."""
+    places = np.empty(len(flags), np.int64)
+    count = 0
+    for place in range(len(flags)):
+        places[count] = place
+        count += flags[place]
+    return places[:count]
+
+
+@compiled
 def _on_canvas(pose: Any, cloud: Host, size: int, width: int, height: int, commit: bool) -> float:
     """The share of a new object that is on the canvas. With `commit`, its cloud moves there and loses the rest."""
     across, down = reach(pose)
@@ -174,15 +200,16 @@ def place(
         hosts = protected.poses[b, : protected.counts[b]]
         for j in range(len(hosts)):
             host_sizes[j] = _cloud(hosts[j], protected.coarse[b, j], host_clouds[j])
-            host_clouds[j, X, : host_sizes[j]] += hosts[j].x
-            host_clouds[j, Y, : host_sizes[j]] += hosts[j].y
+            _move(host_clouds[j], host_sizes[j], hosts[j].x, hosts[j].y)
             spare[j] = protected.may_hide[b, j] - HOST_MARGIN
-        cells = np.flatnonzero(allowed[b])
+        cells = _marked(allowed[b])
         if len(cells) == allowed.shape[1]:
             cells = cells[:0]
         elif not len(cells):
             continue
-        labelled = counts[b] - aims[b, : counts[b]]["distracts"].sum()
+        labelled = 0
+        for k in range(counts[b]):
+            labelled += not aims[b, k].distracts
         lost = 0.0
         done = 0
         for k in range(counts[b]):
@@ -191,7 +218,7 @@ def place(
             free = math.isnan(poses[b, k].x)
             sizes[k] = _cloud(pose, coarse[b, k], clouds[k])
             across, down = reach(pose)
-            drop = min(clouds[k, Y, : max(sizes[k], 1)].max() + down / GRID, down)
+            drop = min(_lowest(clouds[k], sizes[k]) + down / GRID, down)
             gap = 4 + 2 * pose.scale if apart else 0.0
             # Half of what later objects may lose can be used early, since the large ones come first and lose most.
             budget = allowance * (done + 1 if may_drop[b] else (labelled + done + 1) / 2) - lost
@@ -228,6 +255,6 @@ def place(
                 visible[k] = _on_canvas(pose, clouds[k], sizes[k], width, height, True)
                 levels[b, k] = fill_layer(layers[b, k], pose)
             elif not (may_drop[b] or aim.distracts):
-                placed[b] = False
+                placed[b].fill(False)
                 break
     return placed

@@ -78,7 +78,8 @@ def draw(
         size = layer.width * layer.height
         if address < margin or address + size + margin > len(atlas):
             source = np.zeros(size + 2 * margin, np.uint32)
-            source[margin : margin + size] = atlas[address : address + size]
+            for i in range(size):  # assigning a slice takes seconds to compile
+                source[margin + i] = atlas[address + i]
             address = margin
         columns = layer.right - layer.left + 4 * GROUP
         scratch = (

@@ -1,5 +1,7 @@
-"""Numba's decorator with the project's settings, keeping the function's type."""
+"""Numba's decorator with the project's settings, keeping the function's type. It is tuned to compile quickly."""
 
+import gc
+import logging
 import re
 import sys
 from collections.abc import Callable
@@ -7,8 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import xxhash
+from numba import types
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,19 +25,55 @@ def _stamp(module: str) -> str:
     return xxhash.xxh32_hexdigest((source + sources).encode())
 
 
+@cache
+def _announce() -> None:
+    logging.getLogger("segmill").info("Compiling the kernels for this processor. Later runs start at once.")
+
+
+class _Callee(CPUDispatcher):
+    """A function as compiled code calls it: compiled once for all constants, not once for each."""
+
+    def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
+        _announce()  # a cached kernel never asks for its callees
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+class _Kernel(CPUDispatcher):
+    """A function as Python calls it. Only this needs the code that unpacks Python's objects, and a cache."""
+
+    callee: _Callee
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.callee)
+
+    def compile(self, signature: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects, and keeps them
+        try:
+            return super().compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def _jit(function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee or a constant in another file, so its entries are named by the stamp.
     function.__qualname__ += f"_{_stamp(function.__module__)}"
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    kernel = _Kernel(function, locals={}, targetoptions=options)
+    kernel.callee = _Callee(function, locals={}, targetoptions=options | {"no_cpython_wrapper": True})
+    kernel.enable_caching()
+    return cast(Function, kernel)
 
 
 def compiled(function: Function) -> Function:
-    return _jit(function, cache=True)
+    return _jit(function)
 
 
 def uncounted(function: Function) -> Function:
     """For code that makes no array. Without Numba's runtime, a slice costs no atomic reference count."""
-    return _jit(function, cache=True, _nrt=False)
+    return _jit(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

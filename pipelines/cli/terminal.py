@@ -1,5 +1,6 @@
 """Progress and messages on the terminal."""
 
+import logging
 import re
 import sys
 import time
@@ -72,8 +73,20 @@ class _Terminal(Progress):
         say(with_flags(message), sys.stderr)
 
 
+class _LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), sys.stderr)
+
+
+_LOG_LINES = _LogLines()
+
+
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
+    """The library logs what belongs to no job."""
+    log = logging.getLogger("segmill")
+    log.setLevel(logging.INFO)
+    log.addHandler(_LOG_LINES)
     terminal = _Terminal()
     with terminal.bar:
         yield terminal
