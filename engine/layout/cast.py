@@ -61,11 +61,12 @@ class Caster:
 
     def cast(self, indices: Host, attempts: Host, width: int, height: int) -> Cast:
         counts, before = object_counts(self.seed, indices, *self.objects)
-        draw = Draw(self.seed, indices, attempts, counts, width, height)
+        draw = Draw(self.seed, indices, attempts, counts, width, height, self.selection.use_once)
         wanted = self.kind.wanted(draw)
         if self.distracts:  # they take only their sizes from the kind
             wanted = Wanted(np.minimum(counts, wanted.counts), wanted.areas)
         draw = draw._replace(counts=wanted.counts)
+        before = before if wanted.before is None else wanted.before
         picks = self._pick(draw, 0 * wanted.areas if self.by_category else wanted.areas, before)
         rules = self.rules.of(self.tables.numbers(picks))
         spots = self.kind.spots(draw, rules["category"])

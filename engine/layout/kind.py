@@ -28,12 +28,14 @@ class Draw(NamedTuple):
     counts: Host  # [B] objects, as `layout.objects` asks
     width: int
     height: int
+    in_turn: bool = False  # with `use_once`: a scene must have the same count at every attempt
 
 
 class Wanted(NamedTuple):
     counts: Host  # [B]
     areas: Host  # [B,K] of the masks, largest first. With 0, any segment will do
     centres: Host | None = None  # [B,K,2] x and y. With None, the planner finds places
+    before: Host | None = None  # [B] objects in all earlier scenes, from a kind that has its own counts in turn
 
 
 class Spots(NamedTuple):

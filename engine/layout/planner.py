@@ -166,7 +166,8 @@ class Planner:
         layers = np.zeros(cast.segments.shape, LAYER)
         # A photo's own objects, or its region, may leave no room for all that was asked for.
         crowded = attempts >= (CROWDED_ATTEMPTS if protected or self.regions else ATTEMPTS)
-        may_drop = crowded | (not self.kind.strict)
+        patience = CROWDED_ATTEMPTS if self.selection.use_once else 0  # a segment that is left out loses its turn
+        may_drop = crowded | ((attempts >= patience) & (not self.kind.strict))
         placed = place(
             seed=self.seed,
             indices=indices,

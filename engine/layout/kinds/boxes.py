@@ -18,6 +18,7 @@ from segmill.kernels.arrays import Host
 
 BOX_FILL = 0.55  # about how much of its box a mask covers
 SMALLEST = 36  # pixels on the canvas; a smaller box shows nothing that could be recognised
+PLACED_ATTEMPTS = 6  # with `use_once`, layouts that a scene tries before it gives up their places
 VARIED = 100  # layouts; of fewer, the user is told
 
 Place = tuple[float, float, float]  # a box's area and centre on the canvas
@@ -52,17 +53,35 @@ class Kind(Layout):
             note += f" Left out, with under {objects[0]} usable boxes (see layout.objects): {counted(short, 'image')}."
         self.notes = [note + passed_over] if short or unused or len(scenes) < VARIED else []
         self._starts = np.cumsum([0, *map(len, scenes)])
+        self._counts = np.diff(self._starts)
+        self._by_count = np.argsort(self._counts, kind="stable")
         self._places = Shared(np.array([place for scene in scenes for place in scene]).ravel())
         self.fingerprint = xxhash.xxh3_128_hexdigest(self._starts.tobytes() + self._places.array.tobytes())
 
     def wanted(self, draw: Draw) -> Wanted:
         uniforms = draws(draw.seed, Purpose.SIZES, draw.indices * ATTEMPTS + draw.attempts, 1)[:, 0]
-        chosen = (uniforms * (len(self._starts) - 1)).astype(np.int64)
+        before = None
+        if draw.in_turn:
+            chosen, before = self._in_turn(draw, uniforms)
+        else:
+            chosen = (uniforms * len(self._counts)).astype(np.int64)
         every = self._places.array.reshape(-1, 3)
         places = every[np.minimum(self._starts[chosen, None] + np.arange(self.slots), len(every) - 1)]
         stretch = (draw.width, draw.height) / self._canvas
         areas = BOX_FILL * places[..., 0] * stretch.prod()
-        return Wanted(np.diff(self._starts)[chosen], areas, places[..., 1:] * stretch)
+        centres = places[..., 1:] * stretch
+        if draw.in_turn:  # rather than lose their turn, the segments keep the boxes' sizes and go where there is room
+            centres[draw.attempts >= PLACED_ATTEMPTS] = np.nan
+        return Wanted(self._counts[chosen], areas, centres, before)
+
+    def _in_turn(self, draw: Draw, uniforms: Host) -> tuple[Host, Host]:
+        """Scenes take the layouts' counts in turn, so that the total before each is known. Any of that count serves."""
+        laps, turns = np.divmod(draw.indices, len(self._counts))
+        ranked = self._counts[self._by_count]
+        first = np.searchsorted(ranked, self._counts[turns], "left")
+        alike = np.searchsorted(ranked, self._counts[turns], "right") - first
+        chosen = self._by_count[first + (uniforms * alike).astype(np.int64)]
+        return chosen, laps * self._starts[-1] + self._starts[turns]
 
     def scales(self, segments: Host, areas: Host) -> Host:
         """A segment's box, not its mask, is brought to the size of the file's."""

@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 
 import numpy as np
@@ -132,6 +133,17 @@ def test_use_once_goes_through_every_segment_before_any_repeats(demo_bank):
     scenes = drawn(planner_of(demo_bank, selection__use_once=True, layout__objects="3-5"), 48)
     for lap in (scenes[:24], scenes[24:]):
         assert len({key for scene in lap for _, key in scene}) == sum(map(len, lap)) == 96
+
+
+def test_use_once_holds_for_layouts_of_any_length_and_boxes_that_hide_each_other(demo_bank, tmp_path):
+    images = [{"id": n, "width": 256, "height": 256, "file_name": f"{n}.jpg"} for n in (1, 2, 5)]
+    boxes = [n for n in (1, 2, 5) for _ in range(n)]
+    annotations = [{"id": i, "image_id": n, "category_id": 1, "bbox": [9, 9, 50, 50]} for i, n in enumerate(boxes)]
+    content = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "any"}]}
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    settings = {"layout__kind": "boxes", "layout__boxes": tmp_path / "a.json", "layout__objects": "1-9"}
+    scenes = drawn(planner_of(demo_bank, selection__use_once=True, **settings), 36)
+    assert len({key for scene in scenes for _, key in scene}) == sum(map(len, scenes)) == 96
 
 
 def test_single_category_scenes_vary_their_instances(demo_bank):
