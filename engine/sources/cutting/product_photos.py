@@ -10,6 +10,7 @@ from segmill.engine.categories import Category
 from segmill.engine.generation.rejection import RejectionSettings, cut_out
 from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.cutting import backdrop
+from segmill.engine.sources.cutting.borders import refuse_bordered
 from segmill.engine.sources.source import Matting
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
@@ -65,6 +66,7 @@ class Cutter(NamedTuple):
             try:
                 rgba = cut_out(rgb, backdrop.matte(rgb), kind, PLAIN)
                 _refuse_page(rgba)
+                refuse_bordered(rgba, kind)
                 return Cut(backdrop.without_wide_fringe(rgba), backdrop.NAME)
             except UnusableError as error:
                 if not self.busy or str(error) != backdrop.BUSY:

@@ -9,6 +9,7 @@ from segmill.engine.generation.rejection import SCATTERED
 from segmill.engine.io.images import UnusableError
 from segmill.engine.models.sam.matting import DOUBTFUL, SamMatting
 from segmill.engine.sources.cutting import backdrop
+from segmill.engine.sources.cutting.borders import BORDERED
 from segmill.engine.sources.cutting.boxes import Guess
 from segmill.engine.sources.cutting.product_photos import PAGE, Cutter, refuse_matte
 from segmill.engine.sources.formats import cutouts
@@ -155,7 +156,7 @@ def test_import_cuts_out_a_plain_photo_and_counts_a_busy_one(tmp_path):
     save_image(tmp_path / "shop/mug/plain.jpg", photo(WHITE, (BALL, RED))[..., :3])
     save_image(tmp_path / "shop/mug/busy.jpg", photo(busy())[..., :3])
     assert import_bank(tmp_path / "shop", tmp_path / "bank").skipped == {backdrop.BUSY: 1}
-    assert Bank(tmp_path / "bank").segment(0).provenance == {"matte": "plain backdrop"}
+    assert Bank(tmp_path / "bank").segment(0).provenance["matte"] == "plain backdrop"
 
 
 def test_import_hands_a_busy_photo_to_sam_when_asked(tmp_path, monkeypatch):
@@ -164,7 +165,7 @@ def test_import_hands_a_busy_photo_to_sam_when_asked(tmp_path, monkeypatch):
     with pytest.raises(SegmillError, match="can only be sam"):
         import_bank(tmp_path / "shop", tmp_path / "bank", matte="dis")
     import_bank(tmp_path / "shop", tmp_path / "bank", matte="sam")
-    assert Bank(tmp_path / "bank").segment(0).provenance == {"matte": "stand-in"}
+    assert Bank(tmp_path / "bank").segment(0).provenance["matte"] == "stand-in"
 
 
 def test_an_inverted_matte_is_skipped_and_a_plain_frame_is_not():
@@ -202,3 +203,13 @@ def test_a_matte_is_known_by_its_name_and_its_pixels():
         refuse_matte("0_alpha.png", matte)
     refuse_matte("moon.png", matte)
     refuse_matte("ski_mask.png", photo(WHITE, (BALL, RED)))
+
+
+def test_a_scene_in_a_plain_border_is_skipped_and_a_book_is_cut():
+    face = (abs(X - 110) < 80) & (abs(Y - 120) < 60)
+    scene = photo(WHITE, (face, 0.7 * busy()))
+    with pytest.raises(UnusableError, match=BORDERED):
+        cut(scene)
+    assert iou(Cutter().cut(scene, Category(1, "Books")).rgba, face) > 0.97
+    cover = photo(WHITE, (face, RED), (disc(110, 120, 35), busy()), (disc(50, 80, 8), (0, 0, 0)))
+    assert iou(cut(cover).rgba, face) > 0.97
