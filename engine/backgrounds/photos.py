@@ -24,6 +24,7 @@ from segmill.engine.io.digests import digests
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.folders import cache_folder, write_whole
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_rgba
+from segmill.engine.io.likeness import likenesses
 from segmill.engine.layout.choice.split import Split
 from segmill.engine.rng import Purpose, shuffled, stream
 from segmill.engine.wording import counted
@@ -57,13 +58,17 @@ class Photos:
         """Below the folder, by number."""
         return self._names
 
+    @property
+    def hashes(self) -> Sequence[bytes]:
+        return self._digests
+
     def _printable(self) -> list[str]:
         return list(map(printable, self._names))
 
     def keep_side(self, split: Split, side: str) -> None:
         """From now on, pick only the photos on the "train" or "validation" side. Their numbers stay."""
         names = self._printable()
-        held_out = split.photos_held_out(printable(str(self.folder)), names, self._digests)
+        held_out = split.photos_held_out(printable(str(self.folder)), names, likenesses(self.folder, self._names))
         self._drawn = [number for number, held in enumerate(held_out) if held == (side == "validation")]
         torn = [name for name, held in zip(names, held_out, strict=True) if held is None]
         self.skipped |= dict.fromkeys(torn, "segments on both sides of the split may be cut from it")

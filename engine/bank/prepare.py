@@ -9,8 +9,9 @@ import simplejpeg
 import xxhash
 import zstandard
 
+from segmill.engine.bank.captions import without_captions
 from segmill.engine.bank.colour import colour_pair, dominant_colour, lightness
-from segmill.engine.bank.dirt import FAINT, without_dirt
+from segmill.engine.bank.dirt import FAINT, VISIBLE, without_dirt
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
 from segmill.engine.bank.levels import pyramid
 from segmill.engine.io.images import UnusableError
@@ -22,7 +23,6 @@ USUAL = 90, "420"
 FINE = 95, "444"
 FINE_SIDE = 96
 MIN_AREA = 100
-PHOTO_HASH = "photo_hash"  # in the provenance of a segment that was cut from an annotated photo
 LEAST_SOLID = 0.25  # the mask's share of the pixels that are at least a quarter opaque
 
 
@@ -57,7 +57,7 @@ def photo_family(name: str) -> str:
 
 
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
-    rgba = cutout.rgba if cutout.annotated else without_dirt(cutout.rgba)
+    rgba = cutout.rgba if cutout.annotated else without_dirt(without_captions(cutout.rgba, VISIBLE))
     alpha = np.ascontiguousarray(rgba[..., 3])
     if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from stat import S_ISREG
@@ -23,25 +23,30 @@ Memory = dict[bytes, tuple[Stamp, bytes]]  # by name
 
 def digests(folder: Path, names: Sequence[str]) -> list[bytes]:
     """A hash of each of these files below the folder. One that can't be read has the empty hash."""
+    return remembered("digests", _hash, folder, names)
+
+
+def remembered(kind: str, digest: Callable[[bytes], bytes], folder: Path, names: Sequence[str]) -> list[bytes]:
+    """What `digest` makes of each file's path. The cache keeps it under `kind`, unless it is empty."""
     root = os.fsencode(folder.resolve()) + b"/"
     key = xxhash.xxh3_128_hexdigest(root)
-    memory = _recall(key)
+    memory = _recall(kind, key)
     encoded = [os.fsencode(name) for name in names]
     stamps = {name: _stamp(root + name) for name in encoded}
     found = {name: memory[name][1] for name, stamp in stamps.items() if name in memory and memory[name][0] == stamp}
     fresh = {name: stamp for name, stamp in stamps.items() if stamp and name not in found}
     settled = time.time_ns() - SETTLED_NS
     with ThreadPoolExecutor(READERS) as readers:
-        found |= zip(fresh, readers.map(_hash, [root + name for name in fresh]), strict=True)
+        found |= zip(fresh, readers.map(digest, [root + name for name in fresh]), strict=True)
     if news := {name: (stamp, found[name]) for name, stamp in fresh.items() if found[name] and stamp[3] < settled}:
         with contextlib.suppress(OSError):
-            write_whole(cache_folder("digests") / key, msgspec.msgpack.encode(memory | news), durable=False)
+            write_whole(cache_folder(kind) / key, msgspec.msgpack.encode(memory | news), durable=False)
     return [found.get(name, b"") for name in encoded]
 
 
-def _recall(key: str) -> Memory:
+def _recall(kind: str, key: str) -> Memory:
     try:
-        return msgspec.msgpack.decode((cache_folder("digests") / key).read_bytes(), type=Memory)
+        return msgspec.msgpack.decode((cache_folder(kind) / key).read_bytes(), type=Memory)
     except (OSError, msgspec.DecodeError):
         return {}
 

@@ -42,6 +42,27 @@ def read_rgba(path: Path | bytes, *, at_least: int | None = None, managed: bool 
         return _pixels(image, upright=True, managed=managed)
 
 
+def read_shrunk(path: Path, side: int) -> Host:
+    """[side,side,4]: the whole upright image, whatever its shape. A large JPEG is decoded at a fraction of its size.
+
+    Any colour profile is ignored, as most programs that save a copy drop it.
+    """
+    with _opened(path) as image:
+        drafted = image.draft(None, (8 * side, 8 * side))
+        # The last row and column of a draft reach past the image, and its box says how far.
+        small = shrunk(_pixels(image, upright=False, managed=False), side, drafted[1] if drafted else None)
+        turned = Image.fromarray(small)
+        turned.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+        ImageOps.exif_transpose(turned, in_place=True)
+        return np.asarray(turned)
+
+
+def shrunk(rgba: Host, side: int, box: tuple[float, float, float, float] | None = None) -> Host:
+    channels = Image.fromarray(rgba).split()
+    small = (one.resize((side, side), Image.Resampling.HAMMING, box, reducing_gap=8) for one in channels)
+    return np.dstack(list(map(np.asarray, small)))
+
+
 def read_annotated(path: Path, width: int, height: int, *, managed: bool = True, shown_upright: bool = False) -> Host:
     """[height,width,4]: the photo in the frame that its annotations describe, be that upright or as stored.
 

@@ -39,6 +39,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     sources: list[str] = []  # where the segments and backgrounds came from, as free text for the card
     models: dict[str, str] = {}  # each model that had a hand in the samples, with its licence
     categories: list[Category]
+    ordered: bool = False  # whether the categories are in an order that the user gave. Otherwise their ids give one
     like: dict[str, list[int]] = {}  # the profile of a dataset whose layout was imitated, for charts
     count: int = 0
     shards: list[Shard] = []

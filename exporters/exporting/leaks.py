@@ -1,7 +1,8 @@
 """Whether a validation set shows what the training set was made from.
 
-Samples know their cut-outs and photos only by name, and two folders may each have a `1.jpg`. So a shared name is a leak
-where the manifests show that it comes from one input, and otherwise a cause for a warning.
+Samples know their cut-outs and photos only by name, and two folders may each have a `1.jpg`. So the pictures behind
+the names are compared. Where those are not at hand, a shared name is a leak if the manifests show that it comes from
+one input, and otherwise a cause for a warning.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -11,8 +12,8 @@ from typing import Literal, NamedTuple
 
 import xxhash
 
+from segmill.engine.bank.origins import origin_name
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sample import Sample
 from segmill.exporters.dataset.manifest import Manifest
 
@@ -31,8 +32,7 @@ def origins_of(sample: Sample) -> Iterator[Origin]:
         yield Origin("background", sample.background)
     for item in sample.objects:
         if item.origin not in ("host", "box") and item.segment:
-            photo = item.segment.rpartition("#")[0]
-            yield Origin("pasted", photo if photo.lower().endswith(SUFFIXES) else item.segment)
+            yield Origin("pasted", origin_name(item.segment))
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Watch:
     origins: Collection[Origin]
     same_input: Collection[Role] = ()  # the roles in which both sides drew on one input
     images: Mapping[bytes, str] = field(default_factory=dict)  # real photos' names, by the hashes of their files
+    copies: Mapping[Origin, str] = field(default_factory=dict)  # the names that training's origins have here
 
     def shared(self, sample: Sample, jpeg: bytes) -> Iterator[Origin]:
         """A training sample's origins that have a namesake on the validation side. A certain leak is refused."""
@@ -52,6 +53,12 @@ class Watch:
                 what = "paste from" if origin.role == "pasted" else "have the background"
                 raise SegmillError(
                     f"The dataset and `validation` both {what} {origin.name!r}, so a score would be too high. {REMEDY}"
+                )
+            if origin in self.copies:
+                what = "pastes from" if origin.role == "pasted" else "has the background"
+                raise SegmillError(
+                    f"The dataset {what} {origin.name!r}, which is the same picture as {self.copies[origin]!r} of "
+                    "`validation`, so a score would be too high. Take it out of one of them."
                 )
             if any((role, origin.name) in self.origins for role in ROLES):
                 yield origin

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from segmill.engine.bank.prepare import PHOTO_HASH
+from segmill.engine.bank.origins import origins
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.digests import digests
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.io.likeness import Likeness, likenesses, originals
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
 
@@ -19,34 +19,29 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
     if not names:
         raise SegmillError(f"`backgrounds`: {folder} holds no images.")
     # A training photo with no objects loses nothing as a background.
-    own = _by_hash(dataset, (entry for entry in dataset.photos if entry.objects or entry.split != "train"))
-    for name, digest in zip(names, digests(folder, names), strict=True):
-        if entry := own.get(digest.hex()):
-            raise SegmillError(
-                f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
-                f"{entry.photo.name}. Give only other photos, with none of the classes in them."
-            )
+    own = (entry for entry in dataset.photos if entry.objects or entry.split != "train")
+    for name, entry in _copies(list(zip(names, likenesses(folder, names), strict=True)), dataset, own):
+        raise SegmillError(
+            f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
+            f"{entry.photo.name}. Give only other photos, with none of the classes in them."
+        )
 
 
 def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path], argument: str) -> None:
+    held_out = [entry for entry in dataset.photos if entry.split != "train"]
     for bank in map(Bank, banks):
-        if not cut_from_photos(bank):
-            continue
-        held_out = _by_hash(dataset, (entry for entry in dataset.photos if entry.split != "train"))
-        for segment in map(bank.segment, range(len(bank)) if held_out else ()):
-            if entry := held_out.get(segment.provenance.get(PHOTO_HASH, "")):
-                raise SegmillError(
-                    f"`{argument}`: {segment.key} in {bank.folder} is cut from the dataset's {entry.split} photo "
-                    f"{entry.photo.name}, so a score would be too high. Give a bank without it."
-                )
+        for name, entry in _copies(origins([bank]) if held_out else [], dataset, held_out):
+            raise SegmillError(
+                f"`{argument}`: {name} in {bank.folder} is cut from the dataset's {entry.split} photo "
+                f"{entry.photo.name}, so a score would be too high. Give a bank without it."
+            )
 
 
-def cut_from_photos(bank: Bank) -> bool:
-    """Whether it was imported from a labelled dataset."""
-    return len(bank) > 0 and "annotation_id" in bank.segment(0).provenance
-
-
-def _by_hash(dataset: LabelledDataset, entries: Iterable[LabelledPhoto]) -> dict[str, LabelledPhoto]:
-    found = [entry for entry in entries if entry.file]
-    hashes = digests(dataset.folder, [entry.file for entry in found])
-    return {digest.hex(): entry for digest, entry in zip(hashes, found, strict=True) if digest}
+def _copies(
+    pictures: Sequence[tuple[str, Likeness]], dataset: LabelledDataset, entries: Iterable[LabelledPhoto]
+) -> list[tuple[str, LabelledPhoto]]:
+    """The names of the pictures that are among these photos, each with its photo."""
+    photos = [entry for entry in entries if entry.file]
+    own = likenesses(dataset.folder, [entry.file for entry in photos])
+    places = originals([likeness for _, likeness in pictures], own)
+    return [(name, photos[place]) for (name, _), place in zip(pictures, places, strict=True) if place is not None]

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from segmill.engine.backgrounds.whole_hosts import typical_size
+from segmill.engine.bank.origins import cut_from_photos
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
@@ -20,7 +21,6 @@ from segmill.engine.layout.like.survey import Survey, survey_of
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.pipelines.augment.cleared import write_cleared
 from segmill.pipelines.augment.cutouts import FIT, LEAST, OwnCutouts
-from segmill.pipelines.augment.leaks import cut_from_photos
 from segmill.pipelines.recipes.recipe import Recipe, make_recipe
 
 OBJECTS = 3, 6  # at the least: a host keeps its own, and more must be tried than will find room

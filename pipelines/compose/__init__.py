@@ -15,6 +15,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.stores import locate
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.output import Output
+from segmill.exporters.exporting.inputs import remember_inputs
 from segmill.pipelines.compose.composer import ShardWork
 from segmill.pipelines.compose.job import Job, Report, open_job
 from segmill.pipelines.compose.machine import check_cache
@@ -101,9 +102,11 @@ def compose(
     def write(missing: Missing) -> list[Report]:
         return missing.write(ShardWork(job, missing.output.sink, sum(missing.sizes), backends, cache_mb), kind)
 
+    draft = job.draft()
+    remember_inputs(draft, job.planner.catalogue.banks, job.planner.backgrounds)
     outcome = write_dataset(
         locate(out),
-        job.draft(),
+        draft,
         divide,
         write,
         where=where,

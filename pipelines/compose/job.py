@@ -24,7 +24,6 @@ from segmill.engine.expressions.scene import Vocabulary
 from segmill.engine.expressions.writer import write_expressions
 from segmill.engine.layout.cast import Caster
 from segmill.engine.layout.choice.catalogue import Catalogue, open_catalogue
-from segmill.engine.layout.choice.split import Split
 from segmill.engine.layout.distractors import with_distractors
 from segmill.engine.layout.kind import open_layout
 from segmill.engine.layout.plan import Plan
@@ -174,6 +173,7 @@ class Job:
             sources=sources,
             models=models,
             categories=planner.catalogue.categories,
+            ordered=planner.catalogue.ordered,
             like=planner.kind.profile or {},
         )
 
@@ -192,8 +192,8 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
         width, height = backgrounds.survey()
     hosted = backgrounds.categories if isinstance(backgrounds, Hosts) else []
     catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
-    if recipe.selection.split != "all" and isinstance(backgrounds, Photos):
-        backgrounds.keep_side(Split(catalogue.banks, recipe.selection.validation_share), recipe.selection.split)
+    if catalogue.split and isinstance(backgrounds, Photos):
+        backgrounds.keep_side(catalogue.split, recipe.selection.split)
     planner = _planner(recipe, catalogue, backgrounds, seed, width, height)
     planner.catalogue.notes.extend(planner.check())
     return Job(recipe, planner)

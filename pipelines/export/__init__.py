@@ -137,9 +137,9 @@ def _summary(tally: Tally) -> SideSummary:
 
 
 def _in_class_order(manifest: Manifest) -> list[Category]:
-    """The order of the recipe's list of names, which the manifest keeps, or else that of the ids."""
+    """The order that the user gave, which the manifest keeps, or else that of the ids."""
     listed = manifest.recipe.get("selection", {}).get("categories")
-    if listed and not gives_ids(listed):
+    if manifest.ordered or (listed and not gives_ids(listed)):  # the first release has no `ordered`
         return manifest.categories
     return sorted(manifest.categories, key=lambda category: category.id)
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.digests import digests
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import UnusableError
+from segmill.engine.io.likeness import likenesses
 from segmill.engine.sample import Sample
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.wording import counted
 from segmill.exporters.exporting.format import IDS_PER_IMAGE, Scene
+from segmill.exporters.exporting.inputs import copies_among
 from segmill.exporters.exporting.leaks import Origin, Watch
 from segmill.exporters.exporting.real import Relabeller
 from segmill.exporters.exporting.side import Side
@@ -39,7 +40,7 @@ class RealPhotos:
         return len(self.entries)
 
     def write(self, side: Side, workers: int | None, progress: Progress) -> Tally:
-        """In this process, since no photo is decoded."""
+        """In this process, since the photos are only copied."""
         tally = Tally()
         faults = []
         objects = 0
@@ -81,4 +82,6 @@ class RealPhotos:
         files = [entry.file for entry in self.entries if not entry.fault]
         paths = [PurePosixPath(printable(file)).parts for file in files]
         ends = {Origin("background", "/".join(parts[start:])) for parts in paths for start in range(len(parts))}
-        return Watch(ends, images=dict(zip(digests(self.folder, files), map(printable, files), strict=True)))
+        own = list(zip(map(printable, files), likenesses(self.folder, files), strict=True))
+        images = {likeness.digest: name for name, likeness in own}
+        return Watch(ends, images=images, copies=copies_among(training.pictures(self.notes), own))

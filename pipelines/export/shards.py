@@ -11,6 +11,7 @@ from segmill.exporters.dataset.checks import label_faults
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.exporters.dataset.shards import Stored, read_shard
 from segmill.exporters.exporting.format import Scene
+from segmill.exporters.exporting.inputs import Pictures, copies_among, pictures_of, unseen_note
 from segmill.exporters.exporting.leaks import Watch, origins_of, same_input
 from segmill.exporters.exporting.side import Side
 from segmill.exporters.exporting.spool import Spool, Tally
@@ -36,7 +37,16 @@ class Shards:
         return tally
 
     def watch(self, tally: Tally, training: "Shards") -> Watch:
-        return Watch(tally.origins, same_input(training.manifest, self.manifest))
+        used = [(origin.name, likeness) for origin, likeness in self.pictures(self.notes) if origin in tally.origins]
+        copies = copies_among(training.pictures(self.notes), used)
+        return Watch(tally.origins, same_input(training.manifest, self.manifest), copies=copies)
+
+    def pictures(self, notes: list[str]) -> Pictures:
+        """Those that it may have been made from. If they are not at hand, a note is added."""
+        pictures = pictures_of(self.manifest)
+        if pictures is None:
+            notes.append(unseen_note(self.folder))
+        return pictures or []
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tests.support import block, save_image
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("related")
-    colours = {"bus/a": (0, 0, 0), "school_bus/a": (0, 0, 0), "teapot/a": (30, 70, 200), "teapot/b": (200, 20, 30)}
+    colours = {"bus/a": (0, 0, 0), "school_bus/a": (1, 0, 0), "teapot/a": (30, 70, 200), "teapot/b": (200, 20, 30)}
     for name, colour in colours.items():
         save_image(folder / "in" / name / "0.png", block(60, 60, colour))
     phrases = {"teapot_a": {"short_phrase": "ceramic teapot"}, "teapot_b": {"short_phrase": "red ceramic teapot"}}

@@ -31,8 +31,8 @@ PERSON = [{"id": 5, "name": "person", "synonyms": ["man", "woman"]}]
 
 
 def cutouts(folder, *names):
-    for name in names:
-        save_image(folder / name / "a.png", block(60, 60))
+    for shade, name in enumerate(names):
+        save_image(folder / name / "a.png", block(60, 60, (200, 30, 30 + shade)))
     return folder
 
 
@@ -161,6 +161,8 @@ def test_joined_lists_keep_their_members_ids_and_order(tmp_path):
         lists = [random_list(rng) for _ in range(rng.randint(1, 3))]
         classes = rng.sample(WORDS, rng.randint(0, 4))
         headers = [SimpleNamespace(counts=[1] * len(own), given_ids=rng.random() < 0.5) for own in lists]
+        for header in headers:
+            header.progress = {"drawn": 1}
         banks = [SimpleNamespace(categories=own, header=h, folder="") for own, h in zip(lists, headers, strict=True)]
         selection = SelectionSettings(categories=saved(tmp_path / "classes.txt", "\n".join(classes)) if classes else ())
         try:
@@ -275,13 +277,6 @@ def test_an_archive_for_each_category_does_not_make_its_folders_the_categories(t
 def test_a_list_is_added_to_a_bank_one_to_one():
     new, positions = place_categories([Category(1, "K")], [Category(1, "k"), Category(2, "K")], given_ids=False)
     assert (new, positions) == ([Category(2, "k")], [1, 0])
-
-
-def test_one_file_in_two_categories_is_named(tmp_path):
-    source = cutouts(tmp_path, "cat", "dog", "$RECYCLE.BIN")
-    save_image(source / "emu" / "a.png", block(50, 60))
-    (note,) = folder_source(source, None, None).notes
-    assert note.endswith("1 time: cat/a.png and dog/a.png.")
 
 
 def test_neither_hosts_nor_exclusions_move_a_class(tmp_path):

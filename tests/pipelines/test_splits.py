@@ -143,7 +143,9 @@ def test_any_bank_of_two_families_splits_and_so_does_each_category_that_has_its_
     index = np.zeros(len(families) + rng.randint(0, 6), ROW)
     index["family"] = families + rng.choices(families, k=len(index) - len(families))
     index["category"] = rng.choices(range(6), k=len(index))
-    bank = SimpleNamespace(index=index, categories=range(6), segment=lambda row: SimpleNamespace(key="dog/a.png"))
+    bank = SimpleNamespace(
+        index=index, categories=range(6), segment=lambda row: SimpleNamespace(key="a", provenance={})
+    )
     held_out = Split([bank], rng.choice([0.01, 0.1, 0.5, 0.9])).held_out(index["family"])
     assert held_out.any() and not held_out.all()
     kinds = defaultdict(set)

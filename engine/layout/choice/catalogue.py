@@ -14,6 +14,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.sharing import Shared
 from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.layout.choice.merging import merge_categories
+from segmill.engine.layout.choice.split import Split
 from segmill.engine.layout.settings import BankSettings, SelectionSettings
 from segmill.kernels.arrays import Host
 
@@ -48,6 +49,8 @@ class Catalogue:
     tables: Tables
     fingerprint: str
     notes: list[str]
+    split: Split | None = None  # of all the banks together, which may share photos
+    ordered: bool = False  # whether the categories are in an order that the user gave, which their ids need not have
     distractors: Tables | None = None  # of the last bank, whose segments get no label
 
     def segment(self, number: int) -> Segment:
@@ -94,6 +97,7 @@ def open_catalogue(
             notes.append(f"These match no other name, and {fate} (selection.merge can join them): {listing(names)}.")
     notes += joins_note(merged.joins)
     notes += [f"Never drawn, since {cause}: {listing(names)}." for cause, names in merged.undrawn.items() if names]
+    split = None if selection.split == "all" else Split(banks, selection.validation_share)
     parts = []
     found = dict[int, list[tuple[int, int, float, float]]]()
     offered = set[int]()
@@ -102,7 +106,7 @@ def open_catalogue(
         counts = np.array(bank.header.counts, np.int64)
         used = np.append(merged.weights, 0)[positions] > 0
         offered |= set(positions[used & (counts > 0)].tolist())
-        members, counts = _members(bank, counts, used, allowed_rows(bank, source, selection, banks))
+        members, counts = _members(bank, counts, used, allowed_rows(bank, source, selection.split, split))
         digest.update(bank.header.fingerprint.encode() + positions.tobytes())
         if len(members) < len(bank):
             digest.update(members.view(np.uint8).data)
@@ -139,6 +143,8 @@ def open_catalogue(
         tables=tables,
         fingerprint=digest.hexdigest(),
         notes=notes,
+        split=split,
+        ordered=merged.ordered,
     )
 
 

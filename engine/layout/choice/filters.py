@@ -1,7 +1,6 @@
 """Which of a bank's segments a recipe allows: by score, and by split."""
 
 import math
-from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -9,17 +8,12 @@ import numpy as np
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.layout.choice.split import Split
-from segmill.engine.layout.settings import BankSettings, SelectionSettings
+from segmill.engine.layout.settings import BankSettings
 from segmill.kernels.arrays import Host
 
 
-def allowed_rows(
-    bank: Bank, settings: BankSettings, selection: SelectionSettings, banks: Sequence[Bank]
-) -> Host | None:
-    """A bool for each row, or None for all. A segment that has no score passes no filter on it.
-
-    `banks` are all the recipe's, which may share photos.
-    """
+def allowed_rows(bank: Bank, settings: BankSettings, side: str, split: Split | None) -> Host | None:
+    """A bool for each row, or None for all. A segment that has no score passes no filter on it."""
     tests = [bank.scores(name) >= np.float32(least) for name, least in settings.min_scores.items()]
     if settings.keep_top < 1:
         names = settings.scores or bank.score_names()
@@ -29,7 +23,7 @@ def allowed_rows(
         top = np.zeros(len(bank), bool)
         top[np.argsort(-mean, kind="stable")[: math.ceil(round(settings.keep_top * len(bank), 6))]] = True
         tests.append(top & ~np.isnan(mean))
-    if selection.split != "all":
-        held_out = Split(banks, selection.validation_share).held_out(bank.index["family"])
-        tests.append(held_out if selection.split == "validation" else ~held_out)
+    if split:
+        held_out = split.held_out(bank.index["family"])
+        tests.append(held_out if side == "validation" else ~held_out)
     return np.logical_and.reduce(tests) if tests else None

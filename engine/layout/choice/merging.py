@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from segmill.engine.bank.origins import cut_from_photos
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, Names, kept_apart, read_categories, spelling
 from segmill.engine.class_lists import gives_ids, read_class_list
@@ -19,6 +20,7 @@ from segmill.kernels.arrays import Host
 @dataclass(frozen=True)
 class Merged:
     categories: list[Category]
+    ordered: bool  # whether they are in an order that the user gave, which their ids need not have
     positions: list[Host]  # for each bank: where each of its categories is in the list, or -1
     weights: Host  # for each category; 0 if it is not to be pasted
     added: list[str]  # banks' categories that the hosts or the category file lack, and that the dataset gains
@@ -106,8 +108,11 @@ def merge_categories(
     pasted = set(chosen) - set(into) - excluded
     kept = pasted | host_ids
     # An excluded class that a file gave a place holds it, or the classes after it would move.
-    if listed and not numbered:
-        order = list(dict.fromkeys([*(i for i in chosen if i not in into), *(i for i in union.by_id if i in kept)]))
+    first = chosen if listed and not numbered else []
+    if hosts and not first:
+        first = _overruled(listed, wanted) if listed else _mapped_order(banks, ids)
+    if first:
+        order = list(dict.fromkeys([*(i for i in first if i not in into), *(i for i in union.by_id if i in kept)]))
     else:
         placed = excluded.intersection(chosen) - union.counted - set(into)
         order = [i for i in union.by_id if i in kept or i in placed]
@@ -136,6 +141,7 @@ def merge_categories(
                 undrawn.setdefault(cause, []).append(category.name)
     return Merged(
         categories=_renumbered(categories, union.counted) if listed and not numbered else categories,
+        ordered=bool(first),
         positions=positions,
         weights=weights,
         added=added,
@@ -143,6 +149,23 @@ def merge_categories(
         joins=union.joins,
         undrawn={cause: list(dict.fromkeys(found)) for cause, found in undrawn.items()},
     )
+
+
+def _mapped_order(banks: Sequence[tuple[Bank, BankSettings]], ids: list[list[int | None]]) -> list[int]:
+    """That of the first bank of cut-outs that was imported with a category map."""
+    for (bank, settings), own in zip(banks, ids, strict=True):
+        imported = "drawn" not in bank.header.progress and not cut_from_photos(bank)
+        if imported and bank.header.given_ids and settings.adds_categories:
+            return _overruled(bank.categories, own)
+    return []
+
+
+def _overruled(categories: Sequence[Category], ids: Sequence[int | None]) -> list[int]:
+    """The hosts' ids win over a file's, but not its order. Empty if the file's ids all stand."""
+    pairs = sorted(
+        (category.id, joined) for category, joined in zip(categories, ids, strict=True) if joined is not None
+    )
+    return [joined for _, joined in pairs] if any(given != joined for given, joined in pairs) else []
 
 
 def _listed(setting: Sequence[str] | str) -> list[Category]:

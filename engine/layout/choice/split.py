@@ -2,26 +2,32 @@
 
 A family, the segments of one photo or prompt, is held out for validation if its hash is in the lowest share of hashes.
 Where that leaves a side without a category, a family changes sides. A photo goes where the segments cut from it are.
-Families that were cut from copies of one photo are one, whatever the copies were called.
+Families that were cut from copies of one photo are one, whatever the copies were called. A cut-out file is
+linked to its photo by its pixels, if it still has the photo's frame, or by a telling name.
 """
 
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from segmill.engine.bank.prepare import PHOTO_HASH, photo_family
+from segmill.engine.bank.prepare import photo_family
 from segmill.engine.bank.reader import Bank
+from segmill.engine.io.likeness import Likeness, likeness_in, originals
 from segmill.kernels.arrays import Host
+
+# "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
+_TELLING = re.compile(r"(?=.*\d{3}).{6,}")
 
 
 class Split:
     def __init__(self, banks: Sequence[Bank], validation_share: float) -> None:
         self._photos = [_photos_of(bank) for bank in banks]
-        self._heads = _heads([photo for photos in self._photos for photo in photos])
+        self._heads = _heads(_links([photo for photos in self._photos for photo in photos]))
         self._threshold = int(validation_share * 2**32)
         moved = (_moved(bank, self._joined(bank.index["family"]), self._threshold) for bank in banks)
         self._moved = sorted(set[int]().union(*moved))
@@ -36,16 +42,16 @@ class Split:
         families = self._joined(families)
         return np.asarray((families < self._threshold) ^ np.isin(families, self._moved))
 
-    def photos_held_out(self, folder: str, names: Sequence[str], contents: Sequence[bytes]) -> list[bool | None]:
-        """For each photo below the folder, given their hashes. Copies go together. None fits neither side."""
-        sources = [_Sources(photos, self) for photos in self._photos if photos]
-        keys = [content or name for name, content in zip(names, contents, strict=True)]
-        hashes = dict[bytes | str, int]()
-        bound = defaultdict[bytes | str, set[bool]](set)
-        for name, content, key in zip(names, contents, keys, strict=True):
-            hashes.setdefault(key, xxhash.xxh32_intdigest(photo_family(name).encode()))
-            for source in sources:
-                bound[key] |= source.sides(folder, photo_family(name), content)
+    def photos_held_out(self, folder: str, names: Sequence[str], likenesses: Sequence[Likeness]) -> list[bool | None]:
+        """For each photo below the folder. Copies go together. None fits neither side."""
+        firsts = _heads(_copies(likenesses))
+        keys = [firsts.get(place, place) for place in range(len(names))]
+        hashes = {key: xxhash.xxh32_intdigest(photo_family(names[key]).encode()) for key in keys}
+        bound = {key: set[bool]() for key in keys}
+        for photos in filter(None, self._photos):
+            found = _Sources(photos, self).sides(folder, names, likenesses)
+            for key, own in zip(keys, found, strict=True):
+                bound[key] |= own
         free = [key for key in hashes if not bound[key]]
         sides = {key: min(found) if len(found) == 1 else None for key, found in bound.items()}
         sides |= {key: hashes[key] < self._threshold for key in free}
@@ -56,63 +62,102 @@ class Split:
 
 
 class _Photo(NamedTuple):
-    """One that a bank was cut from."""
+    """One that a bank was cut from: an annotated photo, or a file in a folder of cut-outs."""
 
     family: int
     name: str
-    content: str  # its hash. Banks of the first release have none
+    likeness: Likeness  # empty in banks of the first release
+    annotated: bool
 
 
 def _photos_of(bank: Bank) -> list[_Photo]:
-    """Keys name them, as in "day/0001.jpg#7"."""
-    if not len(bank.index) or "#" not in bank.segment(0).key:
-        return []
+    """Keys name them, as in "day/0001.jpg#7" and "dog/0001.png"."""
     families, rows = np.unique(bank.index["family"], return_index=True)
-    return [
-        _Photo(family, photo_family(segment.key.rpartition("#")[0]), segment.provenance.get(PHOTO_HASH, ""))
-        for family, segment in zip(families.tolist(), map(bank.segment, rows.tolist()), strict=True)
-    ]
+    photos = []
+    for family, segment in zip(families.tolist(), map(bank.segment, rows.tolist()), strict=True):
+        annotated = "annotation_id" in segment.provenance
+        name = photo_family(segment.key.rpartition("#")[0]) if annotated else segment.key
+        photos.append(_Photo(family, name, likeness_in(segment.provenance), annotated))
+    return photos
 
 
-def _heads(photos: Sequence[_Photo]) -> dict[int, int]:
-    """For each family that copies link to a lower one, the lowest."""
+def _copies(pictures: Sequence[Likeness]) -> Iterator[tuple[int, int]]:
+    """Places of two that are one picture. Whole ones are tried first, or a cut-out would find only itself."""
+    whole = [place for place, picture in enumerate(pictures) if picture.whole]
+    parts = [place for place, picture in enumerate(pictures) if not picture.whole]
+    order = whole + parts
+    found = originals(pictures, [pictures[place] for place in order])
+    return ((place, order[first]) for place, first in enumerate(found) if first is not None)
+
+
+def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
+    """Pairs of families that come from one photo."""
+    for one, other in _copies([photo.likeness for photo in photos]):
+        yield photos[one].family, photos[other].family
+    namesakes = defaultdict[str, list[int]](list)
+    for photo in photos:
+        if photo.annotated:
+            namesakes[_stem(photo.name)].append(photo.family)
+    for photo in photos:
+        if not photo.annotated and (stems := _telling_stems(photo.name)):
+            yield from ((photo.family, family) for stem in stems for family in namesakes.get(stem, ()))
+            namesakes.setdefault(_stem(photo.name), [photo.family])
+
+
+def _heads(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """For each number that pairs link to a lower one, the lowest."""
     lower = dict[int, int]()
-    first = dict[str, int]()
 
-    def head(family: int) -> int:
-        while family in lower:
-            family = lower[family]
-        return family
+    def head(number: int) -> int:
+        while number in lower:
+            number = lower[number]
+        return number
 
-    for family, _, content in photos:
-        if content:
-            low, high = sorted((head(family), head(first.setdefault(content, family))))
-            if low != high:
-                lower[high] = low
-    return {family: head(family) for family in lower}
+    for pair in pairs:
+        low, high = sorted(map(head, pair))
+        if low != high:
+            lower[high] = low
+    return {number: head(number) for number in lower}
 
 
 class _Sources:
     """The sides of the photos that a bank was cut from."""
 
     def __init__(self, photos: Sequence[_Photo], split: Split) -> None:
-        self._by_content = dict[str, bool]()
+        self._likenesses = [photo.likeness for photo in photos]
+        self._sides = split.held_out(np.array([photo.family for photo in photos])).tolist()
         self._by_name = dict[str, bool]()
         self._by_end = defaultdict[str, set[bool]](set)
-        sides = split.held_out(np.array([photo.family for photo in photos])).tolist()
-        for (_, name, content), side in zip(photos, sides, strict=True):
-            self._by_content[content] = side
-            self._by_name[name] = side
-            for end in _ends(name):
+        for photo, side in zip(photos, self._sides, strict=True):
+            if photo.annotated:
+                self._by_name[photo.name] = side
+            for end in _ends(photo.name) if photo.annotated else _telling_stems(photo.name):
                 self._by_end[end].add(side)
 
-    def sides(self, folder: str, name: str, content: bytes) -> set[bool]:
-        """Of the photo with those bytes, or that name or, failing both, of all whose paths end most like this one's."""
-        if content and content.hex() in self._by_content:
-            return {self._by_content[content.hex()]}
+    def sides(self, folder: str, names: Sequence[str], likenesses: Sequence[Likeness]) -> list[set[bool]]:
+        """For each photo, by its pixels or, failing that, by its name."""
+        found = [set() if place is None else {self._sides[place]} for place in originals(likenesses, self._likenesses)]
+        for side, place in zip(self._sides, originals(self._likenesses, likenesses), strict=True):
+            if place is not None:
+                found[place].add(side)
+        return [own or self._named(folder, photo_family(name)) for own, name in zip(found, names, strict=True)]
+
+    def _named(self, folder: str, name: str) -> set[bool]:
+        """The side of the photo with that name or, failing that, of all whose paths end most like this one's."""
         if name in self._by_name:
             return {self._by_name[name]}
         return next((self._by_end[end] for end in _ends(f"{folder}/{name}") if end in self._by_end), set())
+
+
+def _stem(path: str) -> str:
+    return _ends(path)[-1]
+
+
+def _telling_stems(path: str) -> list[str]:
+    """What a cut-out's photo may be called: "IMG_0012_2" and "IMG_0012-removebg" come from "IMG_0012"."""
+    stem = _stem(path)
+    starts = (stem[: end.start()] for end in re.finditer(r"[-_ .(#]|$", stem))
+    return list(filter(_TELLING.fullmatch, starts))
 
 
 def _ends(path: str) -> list[str]:

@@ -1,24 +1,13 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
 import posixpath
-from collections import defaultdict
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
-
-import cv2
-import numpy as np
+from pathlib import PurePosixPath
 
 from segmill.engine.bank.prepare import photo_family
-from segmill.engine.io.digests import digests
-from segmill.engine.io.images import UnusableError, read_rgba
+from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.finding.splits import split_of_path, split_of_stem, strictest, twin_splits
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
-from segmill.kernels.arrays import Host
-
-THUMBNAIL = 16  # pixels a side
-ALIKE = 4  # levels, by which two thumbnails of one photo may differ anywhere
-MOST_NAMESAKES = 64  # held-out photos that one is compared with
 
 
 def keep_out_of_training(dataset: LabelledDataset) -> None:
@@ -61,44 +50,12 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
     held_out = [entry.file for entry in dataset.photos if entry.split != "train" and entry.file]
     if not held_out:
         return []
-    contents = set(digests(dataset.folder, held_out)) - {b""}
-    own = digests(dataset.folder, [entry.file for entry in training])
-    versions = _versions(dataset.folder, [entry.file for entry in training], held_out)
-    copies = [
-        entry for entry, content in zip(training, own, strict=True) if content in contents or entry.file in versions
-    ]
+    own = likenesses(dataset.folder, [entry.file for entry in training])
+    found = originals(own, likenesses(dataset.folder, held_out))
+    # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
+    families = {photo_family(entry.file) for entry, place in zip(training, found, strict=True) if place is not None}
+    copies = [entry for entry in training if photo_family(entry.file) in families]
     if copies and len(copies) == len(training):
         dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
         return []
     return copies
-
-
-def _versions(folder: Path, training: list[str], held_out: list[str]) -> set[str]:
-    """Roboflow saves each version of a photo anew, under its name and a hash.
-
-    Many photos are uploaded as `image.jpg`, so one of the versions must also look like the one that is held out.
-    """
-    rivals = _by_family(held_out)
-    found = set[str]()
-    for family, files in _by_family(training).items():
-        theirs = [_thumbnail(folder / file) for file in rivals.get(family, [])[:MOST_NAMESAKES]]
-        ours = (_thumbnail(folder / file) for file in files if theirs)
-        if any((abs(np.stack(theirs) - one).max((1, 2, 3)) <= ALIKE).any() for one in ours):
-            found.update(files)
-    return found
-
-
-def _by_family(files: list[str]) -> dict[str, list[str]]:
-    families = defaultdict[str, list[str]](list)
-    for file in files:
-        if photo_family(file) != file:
-            families[posixpath.basename(photo_family(file))].append(file)
-    return families
-
-
-def _thumbnail(path: Path) -> Host:
-    """That of an unreadable file is like no other."""
-    with suppress(UnusableError):
-        rgb = read_rgba(path, at_least=8 * THUMBNAIL)[..., :3].astype(np.float32)
-        return cv2.resize(rgb, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
-    return np.full((THUMBNAIL, THUMBNAIL, 3), np.nan, np.float32)

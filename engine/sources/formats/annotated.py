@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from segmill.engine.bank.prepare import PHOTO_HASH, Cutout, photo_family
+from segmill.engine.bank.prepare import Cutout, photo_family
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
+from segmill.engine.io.likeness import Likeness, file_thumbnail
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
@@ -90,9 +91,10 @@ class AnnotatedPhoto:
                 yield Skipped(f"{self.name}#{item.id}", patch)
             if ids is None:  # a panoptic pixel has one owner
                 outlines.append(Outline(instance, patch_of(box_mask(item.box, width, height)), False))
+        likeness = Likeness(self.file.digest, file_thumbnail(self.file.path))
         for outline in outlines:
             if outline.exact:
-                yield self._cut(pixels, outline, [other for other in outlines if other is not outline])
+                yield self._cut(pixels, likeness, outline, [other for other in outlines if other is not outline])
 
     def _guess(self, model: Segmenter, pixels: Host, found: list[Patch | str]) -> None:
         """Put the model's masks in the places of the objects that have only a box."""
@@ -123,13 +125,13 @@ class AnnotatedPhoto:
         require_in_box((patch.left, patch.top, *patch.mask.shape[::-1]), item.box)
         return patch
 
-    def _cut(self, pixels: Host, outline: Outline, others: list[Outline]) -> Cutout:
+    def _cut(self, pixels: Host, likeness: Likeness, outline: Outline, others: list[Outline]) -> Cutout:
         (item, category), patch, _ = outline
         rgba = pixels[patch.top : patch.bottom, patch.left : patch.right].copy()
         rgba[..., 3] *= patch.mask
         shows = {other.instance.category for other in others if patch.shows(other.patch, exact=other.exact)}
         neighbours = [other.patch for other in others if other.exact]
-        provenance = {"image_id": str(self.photo.id), "annotation_id": item.id, PHOTO_HASH: self.file.digest.hex()}
+        provenance = {"image_id": str(self.photo.id), "annotation_id": item.id} | likeness.provenance
         if self.model and _only_boxed(item):
             provenance["matte"] = self.model.name
         provenance |= surroundings(patch, neighbours, self.photo.width, self.photo.height)

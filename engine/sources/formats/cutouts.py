@@ -1,8 +1,8 @@
 """A folder of cut-outs, `category/**/file`, with or without SOS's metadata."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,15 +16,15 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import read_rgba
+from segmill.engine.io.likeness import Likeness, thumbnail
 from segmill.engine.models.sam.matting import SamMatting
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
 from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.finding.listing import is_archive, listed_files
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
-from segmill.engine.wording import counted
 
-TWINS_NAMED = 10
+TWIN = "the same file is in another category too"
 
 # What people call a dataset's splits and parts. The second kind also name things: COCO has trains.
 _PART = re.compile(
@@ -72,7 +72,7 @@ class CutoutFile:
             phrase=text.short_phrase or "",
             description=text.description or "",
             features=features,
-            provenance={"matte": matte} if matte else {},
+            provenance=Likeness(self.digest, thumbnail(pixels)).provenance | ({"matte": matte} if matte else {}),
         )
 
 
@@ -89,11 +89,12 @@ def folder_source(
     input_names = {path.name for path in (*metadata_files, category_map) if path}
     used = set[Path | bytes]()  # files in the folder that are read, though not as images
     folders = dict[Folder, None]()
-    on_disk = list[str]()
+    on_disk = dict[str, str]()  # each cut-out's name, by its file
+    in_archives = list[tuple[str, bytes]]()  # each cut-out's name and hash
     archived = False
     unread = ""
     total = 0
-    for name, file, fault in listed_files(folder, strip, pixels=False):
+    for name, file, fault in listed_files(folder, strip, pixels=True):
         if fault and isinstance(file, Path) and file.name in input_names and file.resolve() in inputs:
             used.add(file)
             continue
@@ -105,7 +106,9 @@ def folder_source(
             above = tuple(name.split("/")[:-1])
             folders |= dict.fromkeys([above[:1], above[:2]])
             if isinstance(file, Path) and file.is_file():  # reading a pipe would never end
-                on_disk.append(_below(folder, file))
+                on_disk[_below(folder, file)] = name
+            elif isinstance(file, bytes) and file:
+                in_archives.append((name, xxhash.xxh3_128_digest(file)))
     if not folders:
         raise SegmillError(f"{folder} has no images in category folders. Lay it out as dog/any.png.{unread}")
 
@@ -118,7 +121,8 @@ def folder_source(
     if metadata and all(entries[key] == Metadata() for key in keys.values()):
         raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')
     unmatched = sorted(set(entries) - set(keys.values()))
-    hashes = dict(zip(on_disk, digests(folder, on_disk), strict=True))
+    hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
+    twins = _twins([*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives])
 
     def items() -> Iterator[Item]:
         yield from (Skipped(key, "a metadata key that matches no folder") for key in unmatched)
@@ -130,6 +134,9 @@ def folder_source(
                 continue
             key = keys.get(above) or keys.get(above[:1])
             digest = hashes.get(_below(folder, file), b"") if isinstance(file, Path) else xxhash.xxh3_128_digest(file)
+            if digest in twins:
+                yield Skipped(name, TWIN)
+                continue
             yield CutoutFile(
                 name=name,
                 file=file,
@@ -143,7 +150,7 @@ def folder_source(
             )
 
     joins = [(top, kind.name) for top, kind in kinds.items()] + [(key, "_".join(own)) for own, key in keys.items()]
-    notes = joins_note(joins) + _twins_note(hashes)
+    notes = joins_note(joins)
     if strip and not archived:
         notes.append(f"`strip` has no effect: it is for archives, and {folder} has none.")
     return Source(categories, category_map is not None, items, total + len(unmatched), tuple(notes))
@@ -163,15 +170,11 @@ def _refuse_archives_of_one_category(folder: Path) -> None:
                 )
 
 
-def _twins_note(hashes: dict[str, bytes]) -> list[str]:
-    """The user has given one picture two labels, and only they know which is meant."""
-    copies = defaultdict[bytes, dict[str, str]](dict)
-    for name, digest in hashes.items():
-        copies[digest].setdefault(name.partition("/")[0], printable(name))
-    twins = [" and ".join(names.values()) for digest, names in copies.items() if digest and len(names) > 1]
-    if not twins:
-        return []
-    return [f"The same file is in several categories, {counted(len(twins), 'time')}: {'; '.join(twins[:TWINS_NAMED])}."]
+def _twins(files: Iterable[tuple[str, bytes]]) -> set[bytes]:
+    """The hashes that are filed under several categories. One label is wrong, and only the user knows which."""
+    first = dict[bytes, str]()
+    tops = ((name.partition("/")[0], digest) for name, digest in files if digest)
+    return {digest for top, digest in tops if first.setdefault(digest, top) != top}
 
 
 def _below(folder: Path, file: Path) -> str:

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from segmill.engine.bank.dirt import without_dirt
 from segmill.engine.bank.prepare import Cutout, prepare
@@ -42,3 +43,37 @@ def test_parts_at_the_pages_edge_stay():
 def test_glass_is_not_labelled_by_its_highlight():
     with pytest.raises(UnusableError, match="see-through"):
         prepare(Cutout("glass", 0, page((np.s_[50:850, 50:850], 110))))
+
+
+def stored_size(rgba):
+    segment = prepare(Cutout("thing", 0, rgba)).segment
+    return segment.width, segment.height
+
+
+@pytest.mark.parametrize(("alpha", "banner"), [(255, False), (90, False), (255, True)])
+def test_a_caption_is_no_part_of_the_object(alpha, banner):
+    image = Image.fromarray(page())
+    pen = ImageDraw.Draw(image)
+    if banner:
+        pen.rectangle((240, 430, 500, 470), "white")
+    pen.text((250, 435), "Pictures.com 2024", (9, 9, 9, alpha), ImageFont.load_default(26))
+    assert stored_size(np.asarray(image)) == (241, 241)
+
+
+def test_a_logos_name_stays():
+    image = Image.fromarray(page())
+    ImageDraw.Draw(image).text((220, 435), "Pictures", (220, 20, 20), ImageFont.load_default(36))
+    assert stored_size(np.asarray(image))[1] > 280
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [np.s_[430:460, 285:315]],
+        [np.s_[430:460, x : x + 24] for x in (180, 210, 250, 280, 325, 355, 390)],
+        [np.s_[430:460, x : x + 4] for x in range(200, 400, 20)],
+    ],
+    ids=["a dot", "beads", "rain"],
+)
+def test_separate_parts_that_are_no_text_stay(parts):
+    assert stored_size(page(*((part, 255) for part in parts))) == (241, 280)

@@ -196,7 +196,8 @@ def link(name):
 def test_a_zip_of_cutouts_is_read_where_it_lies(tmp_path):
     png = io.BytesIO()
     Image.fromarray(block(20, 12)).save(png, "PNG")
-    members = [(name, png.getvalue()) for name in ("all\\dog\\a.PNG", "all/café/b.png", "__MACOSX/all/dog/._a.png")]
+    names = "all\\dog\\a.PNG", "all/café/b.png", "__MACOSX/all/dog/._a.png"
+    members = [(name, png.getvalue() + name.encode()) for name in names]
     path = zip_of(tmp_path / "in.zip", [*members, ("all/dog/notes.doc", ""), (link("all/dog/c.png"), "a.PNG")])
     with pytest.raises(SegmillError, match=r"under all/\. Give `strip=1`"):
         import_bank(path, tmp_path / "bank", workers=1)

@@ -1,0 +1,159 @@
+"""A held-out photo stays out of training, however it was saved again or cut from."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
+from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.sources.dataset import open_dataset
+from segmill.engine.sources.formats.cutouts import TWIN
+from tests.pipelines.test_splits import SIDES, used
+from tests.support import block, save_image
+
+SMALL = {"size": 96, "objects": 1, "workers": 1, "device": "cpu"}
+SQUARE = [[10, 10, 60, 10, 60, 60, 10, 60]]
+
+
+def scene(seed, size=(163, 121)):
+    return cv2.resize(np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8), size)
+
+
+def resaved(path, seed):
+    return save_image(path, scene(seed, (301, 203)), quality=60)
+
+
+def cut_from(seed):
+    """With the photo's frame, and nothing left under what is transparent."""
+    rgba = np.zeros((121, 163, 4), np.uint8)
+    rgba[20:100, 30:120] = np.dstack([scene(seed), np.full((121, 163), 255)])[20:100, 30:120]
+    return rgba
+
+
+def labelled(folder, photos, classes=("tile",)):
+    """`photos` are seeds by name."""
+    for name, seed in photos.items():
+        save_image(folder / name, scene(seed))
+    content = {
+        "images": [{"id": i, "width": 163, "height": 121, "file_name": name} for i, name in enumerate(photos)],
+        "annotations": [{"id": i, "image_id": i, "category_id": 1, "segmentation": SQUARE} for i in range(len(photos))],
+        "categories": [{"id": i, "name": name} for i, name in enumerate(classes, 1)],
+    }
+    (folder / "_annotations.coco.json").write_text(json.dumps(content))
+    return folder / "_annotations.coco.json"
+
+
+def bank_of(source, **options):
+    bank = source.with_name(f"{source.name}.bank")
+    import_bank(source, bank, workers=1, **options)
+    return bank
+
+
+@pytest.fixture
+def own(tmp_path):
+    labelled(tmp_path / "set/train", {"a.png": 0})
+    labelled(tmp_path / "set/valid", {"b.png": 1})
+    return tmp_path / "set"
+
+
+def test_a_copy_is_known_and_a_later_frame_or_a_blank_wall_is_not(tmp_path):
+    moved = scene(0)
+    moved[50:55, 70:75] += 128
+    exif = Image.Exif()
+    exif[274] = 6
+    save_image(tmp_path / "photo.png", scene(0))
+    resaved(tmp_path / "resaved.jpg", 0)
+    save_image(tmp_path / "turned.jpg", np.rot90(scene(0, (1603, 1201))), exif=exif)
+    save_image(tmp_path / "moved.png", moved)
+    save_image(tmp_path / "wall.png", scene(1) // 64 + 99)
+    save_image(tmp_path / "other wall.png", scene(2) // 64 + 99)
+    known = likenesses(tmp_path, ["wall.png", "photo.png"])
+    asked = likenesses(tmp_path, ["resaved.jpg", "turned.jpg", "moved.png", "other wall.png", "wall.png", "none.png"])
+    assert originals(asked, known) == [1, 1, None, None, 0, None]
+
+
+def test_a_resaved_validation_photo_in_the_training_folder_is_skipped(own):
+    labelled(own / "train", {"a.png": 0, "c.jpg": 1})
+    assert [entry.file for entry in open_dataset(own).training if not entry.fault] == ["train/a.png"]
+
+
+def test_augment_refuses_a_resaved_background_and_what_was_cut_from_a_copy(own, tmp_path):
+    resaved(tmp_path / "photos/x.jpg", 1)
+    save_image(tmp_path / "cutouts/tile/y.png", cut_from(1))
+    banks = bank_of(tmp_path / "cutouts"), bank_of(labelled(tmp_path / "other", {"z.jpg": 1}))
+    for options in ({"backgrounds": tmp_path / "photos"}, *({"cutouts": bank} for bank in banks)):
+        with pytest.raises(SegmillError, match=r"the dataset's validation photo (valid/)?b\.png"):
+            augment(own, tmp_path / "out", 1, **options)
+
+
+@pytest.mark.parametrize(("pasted", "behind", "name"), [(1, 2, r"tile/y\.png"), (2, 1, r"x\.jpg")])
+def test_export_refuses_scenes_made_from_a_copy(own, tmp_path, pasted, behind, name):
+    resaved(tmp_path / "photos/x.jpg", behind)
+    save_image(tmp_path / "cutouts/tile/y.png", cut_from(pasted))
+    compose(bank_of(tmp_path / "cutouts"), tmp_path / "out", 1, backgrounds=tmp_path / "photos", **SMALL)
+    with pytest.raises(SegmillError, match=f"{name}', which is the same picture as 'valid/b"):
+        export(tmp_path / "out", tmp_path / "dest", validation=own)
+    assert export(tmp_path / "out", tmp_path / "dest", validation=own / "train/_annotations.coco.json").notes == []
+    (tmp_path / "photos/x.jpg").unlink()
+    assert "only their names" in export(tmp_path / "out", tmp_path / "other", validation=own).notes[-1]
+
+
+@pytest.mark.parametrize("link", ["pixels", "name"])
+def test_a_cutout_file_is_on_the_side_of_its_photo(tmp_path, link):
+    for seed in range(10):
+        resaved(tmp_path / f"photos/IMG_000{seed}.jpg", seed)
+        if link == "pixels":
+            save_image(tmp_path / f"cutouts/tile/x{seed}.png", cut_from(seed))
+        else:
+            save_image(tmp_path / f"cutouts/tile/IMG_000{seed}-removebg.png", cut_from(seed)[19:101, 29:121])
+    cut = labelled(tmp_path / "set", {f"IMG_000{seed}.png": seed for seed in range(5)})
+    banks = [bank_of(tmp_path / "cutouts"), bank_of(cut)]
+    seen = []
+    for side in SIDES:
+        keys, photos = used(banks, side, backgrounds__folder=tmp_path / "photos", selection__validation_share=0.5)
+        seen.append({Path(name).stem.removesuffix("-removebg")[-1] for name in keys | photos})
+    assert not seen[0] & seen[1] and len(seen[0] | seen[1]) == 10
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_a_file_under_two_categories_is_left_out(tmp_path, archived):
+    source = tmp_path / "cutouts"
+    for name, red in {"ant/a": 0, "ant/b": 0, "ant/c": 99}.items():
+        save_image(source / f"{name}.png", block(20, 20, (red, 9, 9)))
+    (source / "bee").mkdir()
+    shutil.copy(source / "ant/c.png", source / "bee/d.png")
+    if archived:
+        with tarfile.open(source / "bee/more.tar", "w") as tar:
+            tar.add(source / "bee/d.png", "d.png")
+        (source / "bee/d.png").unlink()
+    assert import_bank(source, tmp_path / "bank", workers=1).skipped == {TWIN: 2}
+    assert len(Bank(tmp_path / "bank")) == 2
+
+
+@pytest.mark.parametrize(
+    ("mapping", "listed", "order"),
+    [
+        ({"zebra": 1, "bee": 2, "tile": 3}, None, ["zebra", "bee", "tile", "ant"]),
+        ({"zebra": 3}, None, ["tile", "ant", "zebra"]),
+        (None, {"zebra": 1, "ant": 2}, ["zebra", "ant", "tile"]),
+    ],
+)
+def test_the_users_class_order_comes_before_the_hosts(tmp_path, mapping, listed, order):
+    hosts = labelled(tmp_path / "hosts", {"a.png": 0}, ("tile", "ant", "zebra"))
+    save_image(tmp_path / "cutouts/zebra/a.png", block(40, 40))
+    file = tmp_path / "map.json"
+    file.write_text(json.dumps(mapping or listed))
+    bank = bank_of(tmp_path / "cutouts", category_map=mapping and file)
+    settings = {"selection.categories": str(file)} if listed else {}
+    compose(bank, tmp_path / "out", 1, hosts=hosts, settings=settings, **SMALL)
+    export(tmp_path / "out", tmp_path / "dest", "yolo-boxes")
+    assert list(yaml.safe_load((tmp_path / "dest/data.yaml").read_text())["names"].values()) == order
+    rows = next((tmp_path / "dest/labels").iterdir()).read_text().splitlines()
+    assert [order[int(row[0])] for row in rows] == ["tile", "zebra"]
