@@ -20,6 +20,7 @@ class BankSettings(Settings, frozen=True):
     path: str = ""
     weight: Annotated[float, Meta(gt=0, le=1e9)] = 1.0
     adds_categories: bool = True
+    enclosing: bool = True  # whether a segment may show another labelled object
     min_scores: dict[str, float] = {}  # noqa: RUF012
     keep_top: Annotated[float, Meta(gt=0, le=1)] = 1.0
     scores: tuple[str, ...] = ()

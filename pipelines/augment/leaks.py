@@ -1,14 +1,16 @@
-"""What is added to a dataset must not bring its own photos in by another way."""
+"""What is added to a dataset must not bring its own photos in by another way, nor its classes with no label."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from segmill.engine.bank.origins import origins
 from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, likenesses, originals
+from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
 
@@ -25,6 +27,25 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
             f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
             f"{entry.photo.name}. Give only other photos, with none of the classes in them."
         )
+    if is_dataset(folder):
+        _require_no_class(dataset, folder)
+
+
+def _require_no_class(dataset: LabelledDataset, folder: Path) -> None:
+    """Backgrounds that come with labels of their own tell what they show."""
+    try:
+        labelled = open_dataset(folder)
+    except SegmillError as error:
+        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
+    classes = Names(dataset.categories)
+    shared = {category.id: category.name for category in labelled.categories if classes.find(category.name)}
+    for entry in labelled.photos:
+        for item in entry.objects:
+            if entry.file and item.category_id in shared:
+                raise SegmillError(
+                    f"`backgrounds`: by the labels in {folder}, {entry.photo.name} shows {shared[item.category_id]!r}, "
+                    "which would go unlabelled. Give only photos with none of the classes in them."
+                )
 
 
 def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path], argument: str) -> None:

@@ -49,7 +49,9 @@ def recipes_for(
 ) -> dict[Path, Recipe]:
     """By the folder for each one's shards."""
     entries: list[dict[str, Any]] = [{"path": str(own.bank), "min_scores": {FIT: 1}}] if own else []
-    entries += [{"path": str(bank), "adds_categories": False, "min_scores": _least_scores(bank)} for bank in banks]
+    # The dataset's format can't say that an object within a segment has no label.
+    borrowed = {"adds_categories": False, "enclosing": False}
+    entries += [borrowed | {"path": str(bank), "min_scores": _least_scores(bank)} for bank in banks]
     common = {
         "banks": entries,
         "shard_size": SHARD_SIZE,

@@ -1,4 +1,4 @@
-"""Which of a bank's segments a recipe allows: by score, and by split."""
+"""Which of a bank's segments a recipe allows: by score, by what they show, and by split."""
 
 import math
 from functools import reduce
@@ -15,6 +15,8 @@ from segmill.kernels.arrays import Host
 def allowed_rows(bank: Bank, settings: BankSettings, side: str, split: Split | None) -> Host | None:
     """A bool for each row, or None for all. A segment that has no score passes no filter on it."""
     tests = [bank.scores(name) >= np.float32(least) for name, least in settings.min_scores.items()]
+    if not settings.enclosing:
+        tests.append(np.array([not bank.segment(row).shows for row in range(len(bank))], bool))
     if settings.keep_top < 1:
         names = settings.scores or bank.score_names()
         if not names:

@@ -4,14 +4,17 @@ import cv2
 import numpy as np
 import pytest
 
-from segmill.api import SegmillError
+from segmill.api import Bank, SegmillError, import_bank
 from segmill.engine.backgrounds.base import Canvas
 from segmill.engine.backgrounds.clearing import cleared
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.sources.dataset import open_dataset
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.lists import extended_lists
 from segmill.exporters.extending.target import target_of
+from segmill.pipelines.augment.leaks import check_backgrounds
+from segmill.pipelines.augment.recipes import recipes_for
 from tests.engine.sources import made_sets as made
 from tests.engine.sources.made_sets import put
 from tests.engine.sources.test_conventions import coco
@@ -63,3 +66,20 @@ def test_a_list_gains_no_line_with_another_photos_boxes(tmp_path):
     put(source / "2007_train.txt", "a.png\n")
     target = target_of(source, open_dataset(source), tmp_path / "out")
     assert extended_lists(target, ".jpg", lambda _: ["new"]) == {"2007_train.txt": [b"a.png\nnew.jpg\n"]}
+
+
+def test_augment_refuses_backgrounds_whose_labels_show_a_class(tmp_path):
+    dataset = open_dataset(coco(tmp_path / "in", [{"bbox": BOX}]))
+    ant = 255 * made.mask(BOX)
+    check_backgrounds(dataset, masks(tmp_path / "tables", "table", b=ant))
+    with pytest.raises(SegmillError, match="shows 'Zebra'"):
+        check_backgrounds(dataset, masks(tmp_path / "more", "Zebra", b=ant))
+
+
+def test_augment_borrows_no_segment_that_shows_another_object(tmp_path):
+    outlines = [[4, 4, 90, 4, 90, 60, 4, 60], [20, 20, 40, 20, 40, 40, 20, 40]]
+    path = coco(tmp_path / "in", [{"category_id": n, "segmentation": [one]} for n, one in enumerate(outlines, 1)])
+    bank = tmp_path / "bank"
+    import_bank(path, bank, workers=1)
+    (recipe,) = recipes_for(path, open_dataset(path), tmp_path, 1, None, [bank], None, False, {}).values()
+    assert allowed_rows(Bank(bank), recipe.banks[0], "all", None).tolist() == [False, True]
