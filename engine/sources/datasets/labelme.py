@@ -3,6 +3,7 @@
 import base64
 import math
 from collections import defaultdict
+from collections.abc import Container
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import MAX_PIXELS, SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, find_class_file
+from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts, stated_path
 from segmill.engine.sources.finding.tree import Tree, sample
@@ -21,6 +23,7 @@ from segmill.engine.sources.masks import polygons_json, rasterise, read_segmenta
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
+UNOUTLINED = "one of its objects has only a line or point, and would go unlabelled"
 _OUTLINES = ("polygon", "circle", "mask")
 _TURNED_BOXES = ("oriented_rectangle", "rotation")  # the second is X-AnyLabeling's
 _BOXES = ("rectangle", *_TURNED_BOXES)
@@ -65,6 +68,10 @@ def read(tree: Tree) -> LabelledDataset:
         stated = stated_path(name, drafts[name])
         if stated in present and stated != printable(file):
             drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its imagePath is another")
+    outlined = {label for draft in drafts.values() for label, _ in draft.objects}.difference(NO_CLASS)
+    for name, draft in drafts.items():
+        if not draft.fault and outlined.intersection(draft.lone_marks):
+            draft.fault = Skipped(printable(name), UNOUTLINED)
     return assemble(tree, "labelme", drafts, pairs, find_class_file(tree), shown_upright=True)
 
 
@@ -87,7 +94,17 @@ def read_draft(path: Path) -> Draft:
         draft.fields += ["description"] * bool(shape.description) + ["flags"] * any((shape.flags or {}).values())
     for (name, _), shapes in groups.items():
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))
+    marks = (shape for shape in content.shapes if shape.kind in _MARKS)
+    draft.lone_marks = [class_name(mark.label) for mark in marks if not _is_on_object(mark, groups, draft)]
     return draft
+
+
+def _is_on_object(mark: _Shape, groups: Container[tuple[str, str]], draft: Draft) -> bool:
+    """Whether it is in the group of an object with its own label, or has a point in the box of one."""
+    label = class_name(mark.label)
+    boxes = [item.box for name, item in draft.objects if name == label and item.box]
+    within = any(0 <= px - x <= w and 0 <= py - y <= h for x, y, w, h in boxes for px, py in mark.points)
+    return within or (label, f"group {mark.group_id}") in groups
 
 
 def _object(name: str, shapes: list[_Shape], size: tuple[int, int]) -> LabelledObject:

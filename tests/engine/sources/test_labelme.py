@@ -48,6 +48,14 @@ def test_rectangles_are_boxes_and_lines_are_counted(tmp_path):
     assert entry.left_out == [("a.png#4", "a line or point, not an outline"), ("a.png#5", "background, not an object")]
 
 
+@pytest.mark.parametrize(
+    ("point", "group", "usable"), [((12, 9), None, True), ((70, 50), 1, True), ((70, 50), 2, False)]
+)
+def test_a_photo_is_skipped_if_an_object_of_a_class_has_only_a_point(tmp_path, point, group, usable):
+    mark = shape("ant", [point], "point", group_id=group)
+    assert (not one_photo(tmp_path, shape("ant", made.outline(LEFT), group_id=1), mark).fault) == usable
+
+
 def test_a_shape_of_an_unknown_type_is_not_taken_for_a_line(tmp_path):
     entry = one_photo(
         tmp_path, shape("ant", made.outline(LEFT), "Polygon "), shape("ant", made.outline(LEFT), "cuboid")
