@@ -15,24 +15,44 @@ PNGS = "panoptic"
 
 
 @compiled
-def _paint(columns: Host, runs: Host, segment: int) -> None:
-    for r in range(len(runs)):
-        columns[runs[r, 0], runs[r, 1] : runs[r, 2]] = segment
+def _topmost(runs: Host, numbers: Host, width: int, height: int) -> tuple[Host, Host]:
+    """Runs that cover the image once, and their numbers. The given ones are in order of x, and then from the back."""
+    covering = np.empty((2 * len(runs) + width, 3), np.int64)
+    owners = np.empty(len(covering), np.int64)
+    count = 0
+    stop = 0
+    for x in range(width):
+        start = stop
+        while stop < len(runs) and runs[stop, 0] == x:
+            stop += 1
+        y = 0
+        while y < height:
+            owner = 0
+            end = height
+            for r in range(start, stop):
+                if runs[r, 1] > y:
+                    end = min(end, runs[r, 1])
+                elif runs[r, 2] > y:
+                    owner = numbers[r]
+                    end = runs[r, 2]
+            covering[count, 0] = x
+            covering[count, 1] = y
+            covering[count, 2] = end
+            owners[count] = owner
+            count += 1
+            y = end
+    return covering[:count], owners[:count]
 
 
 def _flatten(sample: Sample) -> tuple[Host, Host]:
     """The runs that cover the image, as `runs_of` gives them, and each one's object by number from 1."""
-    columns = np.zeros((sample.width, sample.height), np.min_scalar_type(len(sample.objects)))
     # Masks that overlap have no known depth. Crowds go below single objects, and large below small: a cup on a table.
-    for number, item in sorted(enumerate(sample.objects, 1), key=lambda pair: (-pair[1].iscrowd, -pair[1].area)):
-        _paint(columns, runs_of(item.segmentation), number)
-    flat = columns.ravel()
-    begins = np.empty(columns.size, bool)
-    np.not_equal(flat[1:], flat[:-1], out=begins[1:])
-    begins[:: sample.height] = True
-    starts = np.flatnonzero(begins)
-    x, top = np.divmod(starts, sample.height)
-    return np.stack([x, top, top + np.diff(starts, append=columns.size)], axis=1), flat[starts]
+    layers = sorted(enumerate(sample.objects, 1), key=lambda pair: (-pair[1].iscrowd, -pair[1].area))
+    own_runs = [runs_of(item.segmentation) for _, item in layers]
+    numbers = np.repeat(np.array([number for number, _ in layers], np.int64), list(map(len, own_runs)))
+    runs = np.concatenate([np.empty((0, 3), np.int64), *own_runs])
+    order = np.argsort(runs[:, 0].astype(np.uint16), kind="stable")
+    return _topmost(runs.take(order, 0), numbers[order], sample.width, sample.height)
 
 
 def write(scene: Scene, context: Context, spool: Spool) -> None:
@@ -41,7 +61,7 @@ def write(scene: Scene, context: Context, spool: Spool) -> None:
     segments = []
     runs, owners = _flatten(sample)
     for number, item in enumerate(sample.objects, 1):
-        own = runs[owners == number]
+        own = runs.compress(owners == number, 0)
         if not len(own):
             left_out["objects that other masks cover wholly"] += 1
             continue

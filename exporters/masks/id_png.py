@@ -38,10 +38,8 @@ _CODES = np.array([*map(_fixed_code, range(_END + 1)), *map(_repeat_code, range(
 
 def id_png(x: Host, y: Host, ids: Host, width: int, height: int) -> bytes:
     """The image in which ids[i] begins at (x[i], y[i]) and goes down. Runs are in order of x, then y."""
-    colours = ids.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
-    steps = np.where(y[:, None] > 0, colours - np.roll(colours, 1, axis=0), colours)
     order = np.argsort(y.astype(np.uint16), kind="stable")
-    stream, checksum = _deflate(*_nonzero(x[order], y[order], steps[order], width, height), (3 * width + 1) * height)
+    stream, checksum = _deflate(*_nonzero(x, y, ids, order, width, height), (3 * width + 1) * height)
     chunks = (
         b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0),
         b"IDAT\x78\x01" + stream.tobytes() + struct.pack(">I", checksum),
@@ -52,8 +50,8 @@ def id_png(x: Host, y: Host, ids: Host, width: int, height: int) -> bytes:
 
 
 @compiled
-def _nonzero(x: Host, y: Host, steps: Host, width: int, height: int) -> tuple[Host, Host]:
-    """The places and values of the filtered scanlines' bytes that are not zero."""
+def _nonzero(x: Host, y: Host, ids: Host, order: Host, width: int, height: int) -> tuple[Host, Host]:
+    """The places and values of the filtered scanlines' bytes that are not zero. `order` sorts the runs by y."""
     places = np.empty(3 * len(x) + height, np.int64)
     values = np.empty(3 * len(x) + height, np.int64)
     count = 0
@@ -63,11 +61,14 @@ def _nonzero(x: Host, y: Host, steps: Host, width: int, height: int) -> tuple[Ho
         places[count] = start
         values[count] = _UP
         count += 1
-        while i < len(x) and y[i] == row:
+        while i < len(x) and y[order[i]] == row:
+            run = order[i]
+            above = ids[run - 1] if row else 0
             for channel in range(3):
-                if steps[i, channel]:
-                    places[count] = start + 1 + 3 * x[i] + channel
-                    values[count] = steps[i, channel]
+                step = (ids[run] >> 8 * channel) - (above >> 8 * channel) & 255
+                if step:
+                    places[count] = start + 1 + 3 * x[run] + channel
+                    values[count] = step
                     count += 1
             i += 1
     return places[:count], values[:count]

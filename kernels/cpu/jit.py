@@ -30,7 +30,7 @@ def _announce() -> None:
     logging.getLogger("segmill").info("Compiling the kernels for this processor. Later runs start at once.")
 
 
-class _Callee(CPUDispatcher):
+class _Callee(CPUDispatcher):  # type: ignore[misc]
     """A function as compiled code calls it: compiled once for all constants, not once for each."""
 
     def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
@@ -38,7 +38,7 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-class _Kernel(CPUDispatcher):
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
     """A function as Python calls it. Only this needs the code that unpacks Python's objects, and a cache."""
 
     callee: _Callee
