@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ class Category(msgspec.Struct, frozen=True):
     frequency: str = ""  # LVIS's "r", "c" or "f"
 
 
+@lru_cache(1 << 17)  # joining lists asks for each name a dozen times
 def spelling(name: str) -> str:
     """What `Teddy_Bear` and `teddy bear` have in common, or `ram_(animal)` and `ram_animal`."""
     return " ".join(re.split(r"[\s_()-]+", unicodedata.normalize("NFKC", name).casefold())).strip() or name
@@ -85,6 +87,8 @@ class Names:
         """
         paired = dict[int, Category]()
         for rule in ("name and id", "name", "spelling", "synonym"):
+            if not self._names:
+                break
             taken = set(paired.values())
             claims = defaultdict[Category, list[int]](list)
             for place, other in enumerate(others):

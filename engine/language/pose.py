@@ -1,6 +1,7 @@
 """What a category's name says of the poses that its objects may take. Doubt counts against a change."""
 
 import re
+from functools import lru_cache
 
 from segmill.engine.language.inflection import singular
 from segmill.engine.language.people import PEOPLE
@@ -21,6 +22,7 @@ _UNHANDED = PEOPLE | word_set(
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 
 
+@lru_cache(1 << 17)
 def gives_pose(name: str) -> bool:
     """Whether a name, such as `thumbsUp`, `diamond` or `+`, could be false of a turned or stretched object."""
     words = words_of(_CAPITAL.sub(" ", name))

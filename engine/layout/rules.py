@@ -78,6 +78,8 @@ class Rules:
 
 
 def _by_category(catalogue: Catalogue, layout: LayoutSettings) -> dict[Category, ClassSettings]:
+    if not layout.classes:
+        return {}
     names = Names(catalogue.categories)
     given = dict[Category, ClassSettings]()
     for name, settings in layout.classes.items():
