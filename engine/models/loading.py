@@ -88,6 +88,13 @@ def token_ids(tokenizer: Any, texts: Sequence[str], length: int) -> torch.Tensor
     return torch.tensor(tokenizer(list(texts), padding="max_length", max_length=length, truncation=True)["input_ids"])
 
 
+def load_text_reader(tokenizer_class: Any, source: str, model: Any) -> Callable[[Sequence[str]], torch.Tensor]:
+    """For a model of pictures and texts: from texts to their token ids, at the model's full length."""
+    text = model.config.text_config
+    tokenizer = load_tokenizer(tokenizer_class, source, "", text.vocab_size)
+    return partial(token_ids, tokenizer, length=text.max_position_embeddings)
+
+
 def public_name(source: str) -> str:
     """A model's name on the hub, or the last part of its path: the rest is nobody else's business."""
     return printable(Path(source).resolve().name) if Path(source).exists() else source

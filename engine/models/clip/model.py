@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, interpolate
 from transformers import CLIPModel, CLIPTokenizer
 
-from segmill.engine.models.loading import fingerprint, load_part, load_tokenizer, token_ids
+from segmill.engine.models.loading import fingerprint, load_part, load_text_reader
 from segmill.engine.models.runtime.backend import Backend
 from segmill.engine.models.runtime.network import Network
 from segmill.engine.models.runtime.wrapper import Wrapper, probe_pictures
@@ -26,11 +26,9 @@ class Embeddings(Wrapper):
 class Clip:
     def __init__(self, source: str, batch: int, backend: Backend) -> None:
         model = load_part(CLIPModel, source, "", dtype=torch.float32)
-        text = model.config.text_config
         self._side = model.config.vision_config.image_size
-        self._tokenizer = load_tokenizer(CLIPTokenizer, source, "", text.vocab_size)
+        self._token_ids = load_text_reader(CLIPTokenizer, source, model)
         self.fingerprint = fingerprint(model)
-        self._length = text.max_position_embeddings
         device = backend.device
         dtype = backend.dtype(torch.float16)
         pixels, tokens = self._inputs(probe_pictures(self._side).to(device) * 255, ["a red mug", "two striped cats"])
@@ -47,5 +45,5 @@ class Clip:
     def _inputs(self, pictures: Tensor, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         small = interpolate(pictures.float(), (self._side, self._side), mode="bicubic", antialias=True)
         mean, deviation = small.new_tensor([MEAN, DEVIATION])[..., None, None]
-        tokens = token_ids(self._tokenizer, texts, self._length)
+        tokens = self._token_ids(texts)
         return (small.clamp(0, 255) / 255 - mean) / deviation, tokens.to(pictures.device)

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import CLIPSegForImageSegmentation, CLIPTokenizer
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.models.loading import fingerprint, load_part, load_tokenizer, token_ids
+from segmill.engine.models.loading import fingerprint, load_part, load_text_reader
 from segmill.engine.models.preprocessing import load_preprocessor
 from segmill.engine.models.runtime.backend import Backend
 from segmill.engine.models.runtime.network import Network, Runner
@@ -38,9 +38,7 @@ class ClipSeg:
     def __init__(self, source: str, batch: int, backend: Backend) -> None:
         model = load_part(CLIPSegForImageSegmentation, source, "", dtype=torch.float32)
         weights = fingerprint(model)
-        text = model.config.text_config
-        self._tokenizer = load_tokenizer(CLIPTokenizer, source, "", text.vocab_size)
-        self._length = text.max_position_embeddings
+        self._token_ids = load_text_reader(CLIPTokenizer, source, model)
         self._pixels = load_preprocessor(source, backend.device)
         device = backend.device
         dtype = backend.dtype(torch.float16)
@@ -66,4 +64,4 @@ class ClipSeg:
         return logits.sigmoid().mul(255).round().byte().reshape(len(pictures), len(texts), *logits.shape[1:])
 
     def _tokens(self, texts: Sequence[str]) -> Tensor:
-        return token_ids(self._tokenizer, texts, self._length).to(self._pixels.device)
+        return self._token_ids(texts).to(self._pixels.device)

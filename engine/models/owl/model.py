@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import CLIPTokenizer, Owlv2ForObjectDetection
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.models.loading import fingerprint, load_part, load_tokenizer, token_ids
+from segmill.engine.models.loading import fingerprint, load_part, load_text_reader
 from segmill.engine.models.preprocessing import load_preprocessor
 from segmill.engine.models.runtime.backend import Backend
 from segmill.engine.models.runtime.network import Network
@@ -40,9 +40,7 @@ class Owl:
     def __init__(self, source: str, batch: int, backend: Backend) -> None:
         model = load_part(Owlv2ForObjectDetection, source, "", dtype=torch.float32)
         weights = fingerprint(model)
-        text = model.config.text_config
-        self._tokenizer = load_tokenizer(CLIPTokenizer, source, "", text.vocab_size)
-        self._length = text.max_position_embeddings
+        self._token_ids = load_text_reader(CLIPTokenizer, source, model)
         self._pixels = load_preprocessor(source, backend.device)
         device = backend.device
         # The heads are small, and stay in PyTorch and in fp32: in 16 bits a box's edges would be pixels out.
@@ -72,7 +70,7 @@ class Owl:
         return [Detections(shares * len(square), own) for square, shares, own in found]
 
     def _tokens(self, texts: Sequence[str]) -> Tensor:
-        return token_ids(self._tokenizer, texts, self._length).to(self._pixels.device)
+        return self._token_ids(texts).to(self._pixels.device)
 
 
 def _padded(picture: Host) -> Host:

@@ -14,9 +14,8 @@ from segmill.engine.models.loading import (
     fingerprint,
     load_model_config,
     load_part,
-    load_tokenizer,
+    load_text_reader,
     public_name,
-    token_ids,
 )
 from segmill.engine.models.preprocessing import load_preprocessor
 from segmill.engine.models.runtime.backend import Backend
@@ -40,12 +39,10 @@ class Siglip:
         if load_model_config(source).get("model_type") != "siglip":
             raise SegmillError(f"The model that checks pictures must be a SigLIP, and {source} is not.")
         model = load_part(SiglipModel, source, "", dtype=torch.float32)
-        text = model.config.text_config
         self.name = public_name(source)
         self.fingerprint = fingerprint(model)
         # SigLIP's own class needs sentencepiece. Its tokenizer.json holds the same rules.
-        self._tokenizer = load_tokenizer(PreTrainedTokenizerFast, source, "", text.vocab_size)
-        self._length = text.max_position_embeddings
+        self._token_ids = load_text_reader(PreTrainedTokenizerFast, source, model)
         self._pixels = load_preprocessor(source, backend.device)
         self._scale = model.logit_scale.exp().item()
         self._bias = model.logit_bias.item()
@@ -75,4 +72,4 @@ class Siglip:
 
     def _tokens(self, texts: Sequence[str]) -> Tensor:
         """Padded to the full length, as in training: the model reads a text at its last place."""
-        return token_ids(self._tokenizer, texts, self._length).to(self._pixels.device)
+        return self._token_ids(texts).to(self._pixels.device)
