@@ -1,11 +1,16 @@
 """A cut-out at halving sizes, with its colour bled outwards."""
 
+import cv2
 import numpy as np
 
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import compiled
+from segmill.kernels.records import OWNING_ALPHA
 
 SMALLEST = 8  # halving stops when neither side is longer
+UNSEEN = 16  # the alpha of a line that no longer shows
+SOLID = 200  # alpha that is still in the mask once the level is resampled
+FADED = 0.7  # of its alpha at full size: a part that is left with less is thin
 
 
 def level_size(width: int, height: int, level: int) -> tuple[int, int]:
@@ -24,7 +29,28 @@ def pyramid(rgba: Host) -> list[Host]:
         levels.append(_halve(levels[-1]))
     for fine, coarse in zip(levels[-2::-1], levels[:0:-1], strict=True):
         _bleed(fine, coarse)
-    return levels[: 1 + sum(max(level.shape[:2]) > SMALLEST for level in levels)]
+    levels = levels[: 1 + sum(max(level.shape[:2]) > SMALLEST for level in levels)]
+    peaks = np.ascontiguousarray(rgba[..., 3])
+    for level in levels[1:]:
+        peaks = cv2.dilate(peaks, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2]
+        level[..., 3] = _with_thin_parts(np.ascontiguousarray(level[..., 3]), peaks)
+    return levels
+
+
+def _with_thin_parts(alpha: Host, peaks: Host) -> Host:
+    """An antenna that has shrunk to under a pixel would show faintly, outside mask and box. It stays a pixel wide.
+
+    `peaks` is the highest alpha under each pixel at full size. Spokes and nets, within the outline, fade as in a photo.
+    """
+    nearby = cv2.dilate(alpha, np.ones((3, 3), np.uint8))
+    thin = (peaks >= OWNING_ALPHA) & (nearby >= UNSEEN) & (nearby < FADED * peaks)
+    if not thin.any():
+        return alpha
+    outlines, _ = cv2.findContours((alpha >= SOLID).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for outline in outlines:
+        cv2.fillConvexPoly(thin.view(np.uint8), cv2.convexHull(outline), (0,))
+    alpha[thin] = alpha[thin].astype(np.int32) * peaks[thin] // nearby[thin]
+    return alpha
 
 
 @compiled

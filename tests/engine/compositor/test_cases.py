@@ -52,6 +52,14 @@ def stage(folder, device, cutouts, *, backdrop=255, size=100):
     return pasted._make(to_host(array)[0] for array in pasted), job.samples(masks)[0]
 
 
+@pytest.mark.parametrize("scale", [0.08, 0.12, 0.2])
+def test_an_antenna_that_still_shows_is_in_the_box(tmp_path, scale):
+    radio = np.pad(block(200, 100, (0, 0, 0)), ((200, 0), (0, 0), (0, 0)))
+    radio[:205, 99:102, 3] = 255
+    (item,) = stage(tmp_path, None, [(radio, 10, 10, scale, 10)])[1].objects
+    assert item.bbox[1] <= 13
+
+
 def soft_disc(under, colour=255):
     alpha = (255 * (90 - np.hypot(*np.mgrid[-100:100, -100:100])) / 12).clip(0, 255).astype(np.uint8)
     return np.dstack([np.where(alpha[..., None] > 0, np.full(3, colour), under), alpha])
