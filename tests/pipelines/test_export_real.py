@@ -31,7 +31,7 @@ def photo(path, orientation=1):
     path.parent.mkdir(parents=True, exist_ok=True)
     exif = Image.Exif()
     exif[0x0112] = orientation
-    Image.fromarray(np.random.default_rng(len(path.name)).integers(0, 256, (100, 120, 3), np.uint8)).save(
+    Image.fromarray(np.random.default_rng(list(path.name.encode())).integers(0, 256, (100, 120, 3), np.uint8)).save(
         path, exif=exif
     )
     return path

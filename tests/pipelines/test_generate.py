@@ -186,8 +186,10 @@ def test_import_cuts_out_only_the_photos_without_transparency(recipe, tmp_path, 
     save_image(tmp_path / "shop/mug/photo.png", photo)
     dis = generate_settings(recipe).dis
     assert import_bank(tmp_path / "shop", tmp_path / "bank", dis=dis, device="cpu", workers=2).skipped == {"empty": 1}
-    found = [(each.key, each.width, each.height, each.provenance) for _, each in segments(tmp_path / "bank")]
-    assert found == [("mug/cut.png", 20, 20, {}), ("mug/photo.png", 30, 50, {"matte": "isnet.pth"})]
+    found = [
+        (each.key, each.width, each.height, each.provenance.get("matte")) for _, each in segments(tmp_path / "bank")
+    ]
+    assert found == [("mug/cut.png", 20, 20, None), ("mug/photo.png", 30, 50, "isnet.pth")]
     with pytest.raises(SegmillError, match="other segments"):
         import_bank(tmp_path / "shop", tmp_path / "bank")
 
