@@ -33,6 +33,7 @@ class HostView(NamedTuple):
     objects: list[CroppedObject]
     labelled: set[int]  # the categories of all the photo's objects, in the crop or not
     unusable: set[int]  # the categories of objects that are too thin to have a mask at this scale
+    unchecked: tuple[int, ...] = ()  # the dataset's categories that the photo's own file doesn't list
 
 
 class VisiblePart(NamedTuple):

@@ -27,6 +27,13 @@ class _Record(msgspec.Struct, array_like=True):
     photo: Photo
     objects: list[LabelledObject]
     shown_upright: bool
+    unchecked: tuple[int, ...] = ()
+
+
+def _packed(entry: LabelledPhoto) -> bytes:
+    """A `_Record`. The fingerprint is of these bytes, so the last field is there only where it matters."""
+    unchecked = [sorted(entry.unchecked)] if entry.unchecked else []
+    return msgspec.msgpack.encode([entry.photo, entry.objects, entry.shown_upright, *unchecked])
 
 
 class Hosts(Photos):
@@ -60,7 +67,7 @@ class Hosts(Photos):
         self.complete = complete
         self.notes: list[str] = dataset.notes + _left_out(source, dataset, usable)
         self._keep_boxes = keep_boxes
-        records = [msgspec.msgpack.encode(_Record(one.photo, one.objects, one.shown_upright)) for one in usable]
+        records = list(map(_packed, usable))
         self._views: dict[tuple[int, ...], HostView] = {}
         self.skipped |= missing
         self._starts = np.cumsum([0, *map(len, records)])
@@ -112,7 +119,8 @@ class Hosts(Photos):
                 del self._views[next(iter(self._views))]
             record = self._record(crop[0])
             canvas = self._canvas_on((crop[1], crop[2]))
-            self._views[crop] = view_of(record.photo, record.objects, crop, canvas, self._keep_boxes)
+            view = view_of(record.photo, record.objects, crop, canvas, self._keep_boxes)
+            self._views[crop] = view._replace(unchecked=record.unchecked)
         return self._views[crop]
 
 

@@ -70,7 +70,7 @@ def of_host(view: HostView, listed: Ids, complete: bool) -> Evidence:
     photo = view.photo
     unlabelled = listed.intersection([*view.unusable, *photo.not_exhaustive_category_ids])
     if complete:
-        return Evidence(listed, unlabelled)
+        return Evidence(listed.difference(view.unchecked), unlabelled)
     if photo.neg_category_ids is None:
         return Evidence(frozenset(), unlabelled)
     return Evidence(listed.intersection([*photo.neg_category_ids, *view.labelled]), unlabelled)

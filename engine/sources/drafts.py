@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,8 +61,8 @@ def stated_path(name: str, draft: Draft) -> str:
     return posixpath.normpath(path)
 
 
-def find_photos(photos: Iterable[str], drafts: dict[str, Draft]) -> Pairs:
-    """A label file's own name comes before the one inside it, which goes stale when files are renamed."""
+def find_photos(photos: Sequence[str], drafts: dict[str, Draft]) -> Pairs:
+    """The name inside a label file goes stale when files are renamed. It counts only if no file's own name pairs."""
     stated = {name: stated_path(name, draft) for name, draft in drafts.items()}
 
     def if_namesake(name: str) -> str:
@@ -75,15 +75,18 @@ def find_photos(photos: Iterable[str], drafts: dict[str, Draft]) -> Pairs:
     def in_own_folder(name: str) -> str:
         return bare(posixpath.join(posixpath.dirname(name), posixpath.basename(stated[name])))
 
-    rules = [
+    by_own_name = [
         (printable, if_namesake),
         (stem_of, stem_of),
         (lambda photo: with_suffix(photo, photo), lambda name: with_suffix(name, if_namesake(name))),
         (bare, bare),
+    ]
+    by_stated_name = [
         (printable, stated.__getitem__),
         (bare, lambda name: in_own_folder(name) if drafts[name].stated else ""),
     ]
-    return pair(photos, drafts, rules)
+    pairs = pair(photos, drafts, by_own_name)
+    return pairs if pairs.photos else pair(photos, drafts, [*by_own_name, *by_stated_name])
 
 
 def assemble(

@@ -54,6 +54,7 @@ class LabelledPhoto(msgspec.Struct, gc=False):
     ignored: list[LabelledObject] = []  # regions marked `__ignore__`, which are neither objects nor background
     fault: Skipped | None = None  # why the photo can't be used at all
     panoptic_png: Match | None = None  # below the dataset's `panoptic_folder`
+    unchecked: frozenset[int] = frozenset()  # the dataset's categories that its own label file doesn't list
 
 
 @dataclass(frozen=True)

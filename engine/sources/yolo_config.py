@@ -13,7 +13,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import listed
-from segmill.engine.sources.finding.splits import Split, settle, split_of_folder, split_of_path
+from segmill.engine.sources.finding.splits import Split, settle, split_of_folder, split_of_path, splits_by_folder
 from segmill.engine.sources.finding.tree import Tree
 
 SPLIT_KEYS: dict[str, Split] = {
@@ -78,7 +78,7 @@ def root_of(config: Config) -> Path:
 
 
 def splits_of(config: Config, tree: Tree, photos: list[str]) -> tuple[dict[str, Split], list[str]]:
-    """The split of each photo that is in one, and notes."""
+    """The split of each photo that is in one, and notes. A `val/` within a training folder is held out."""
     root = _plain(tree.root)
     members = defaultdict[Split, list[str]](list)
     notes = []
@@ -95,16 +95,19 @@ def splits_of(config: Config, tree: Tree, photos: list[str]) -> tuple[dict[str, 
             notes.append(f"The {split} photos of {printable(config.file.name)} are not there: {entry}.")
         elif place.is_dir():
             above = "".join(f"{part}/" for part in place.relative_to(root).parts)
-            members[split] += [name for name in photos if name.startswith(above)]
+            within = [name.removeprefix(above) for name in photos if name.startswith(above)]
+            filed = splits_by_folder(within) if split == "train" else {}
+            for name in within:
+                members[filed.get(name, split)].append(above + name)
         else:
             keys = list(map(bare, photos))
             found, remarks = listed(tree, place.relative_to(root).as_posix(), set(keys))
             wanted = set(found)
             members[split] += [name for name, key in zip(photos, keys, strict=True) if key in wanted]
             notes += remarks
-    for name in members["train"] if lost else ():  # they may lie within the training folder, under another name
-        if (filed := split_of_path(name)) and filed in lost:
-            members[filed].append(name)
+    for name in members["train"] if lost else ():  # they may be in the training list, by another path
+        if (own := split_of_path(name)) and own in lost:
+            members[own].append(name)
     splits, remarks = settle(members)
     return splits, notes + remarks
 

@@ -47,17 +47,18 @@ class Relabeller:
                 raise UnusableError("it has an object with no mask")
         left_out.update(f"marks ({mark.reason})" for mark in entry.left_out)
 
-        # Only LVIS says which classes a photo was checked for. Elsewhere a score takes it to be all of them.
+        # Only LVIS says which classes a photo was checked for. Elsewhere a score takes it to be all its file's.
         checked = entry.photo.neg_category_ids
         partial = self._ids(entry.photo.not_exhaustive_category_ids)
         absent = self._ids(tuple(self.into) if checked is None else checked) - {item.category_id for item in objects}
+        unchecked = self._ids(tuple(entry.unchecked))
         return Sample(
             width=frame.width,
             height=frame.height,
-            exhaustive=self.complete and checked is None,
+            exhaustive=self.complete and checked is None and not unchecked,
             objects=objects,
             expressions=[],
-            neg_category_ids=tuple(sorted(absent - partial)),
+            neg_category_ids=tuple(sorted(absent - partial - unchecked)),
             not_exhaustive_category_ids=tuple(sorted(partial)),
         )
 

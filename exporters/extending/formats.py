@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.sources.labelled import LabelledDataset
 from segmill.exporters.extending.coco import Coco
 from segmill.exporters.extending.extension import Extension
 from segmill.exporters.extending.labelme import LabelMe
@@ -30,4 +31,17 @@ def extension_for(source: Path, target: Target) -> Extension:
     boxes = [item.box for entry in dataset.training for item in entry.objects if item.box]
     if boxes and all(max(box) <= 1 for box in boxes):
         raise SegmillError(f"The boxes of {source} seem to be shares of their photos' sides. Write them in pixels.")
+    _require_same_classes(source, dataset)
     return _EXTENSIONS[dataset.format](target)
+
+
+def _require_same_classes(source: Path, dataset: LabelledDataset) -> None:
+    """New images all go in one file, which would vouch for classes that nobody looked for in their photos."""
+    used = {item.category_id for entry in dataset.training for item in entry.objects}
+    for entry in dataset.training:
+        if lacking := entry.unchecked & used:
+            name = next(category.name for category in dataset.categories if category.id in lacking)
+            raise SegmillError(
+                f"In {source}, {entry.labels} doesn't list {name!r} as another training file does, so its photos may "
+                "show that unlabelled. List it there if they don't, or give one file."
+            )

@@ -1,11 +1,8 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
-import posixpath
-from pathlib import PurePosixPath
-
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import likenesses, originals
-from segmill.engine.sources.finding.splits import split_of_path, split_of_stem, strictest, twin_splits
+from segmill.engine.sources.finding.splits import split_of_path, split_of_stem, splits_by_folder
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
 
@@ -28,12 +25,10 @@ def _hold_out_twins(dataset: LabelledDataset) -> None:
     """Folders' names come after what a data.yaml or the name of a COCO file says."""
     if _is_configured(dataset):
         return
-    folders = {posixpath.dirname(entry.file) for entry in dataset.photos}
-    splits = twin_splits(folders)
+    splits = splits_by_folder([entry.file for entry in dataset.photos])
     for entry in dataset.training if splits else ():
         if not (dataset.format == "coco" and split_of_stem(entry.labels)):
-            above = map(str, PurePosixPath(entry.file).parents)
-            entry.split = strictest(map(splits.get, above)) or "train"
+            entry.split = splits.get(entry.file, "train")
 
 
 def _beside_training(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:

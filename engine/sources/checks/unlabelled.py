@@ -1,7 +1,8 @@
-"""YOLO takes a photo with no label file for empty. These are the signs that its labels are only somewhere else."""
+"""YOLO and COCO take a photo with no labels for empty. These are the signs that its labels are only somewhere else."""
 
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.coco_file import Annotation
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledPhoto
@@ -29,6 +30,19 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
         else:
             continue
         entry.fault = Skipped(entry.photo.name, f"it has no label file, but {sign}")
+
+
+def doubt_owners(photos: list[LabelledPhoto], orphans: list[Annotation]) -> None:
+    """An annotation whose image is not listed may be of any empty photo, or of one whose id it spells otherwise."""
+    numbers = {_as_number(orphan.image_id) for orphan in orphans}
+    for entry in photos if orphans else ():
+        if not entry.fault and (not entry.objects or _as_number(entry.photo.id) in numbers):
+            entry.fault = Skipped(entry.photo.name, "an annotation whose image is not listed may be its own")
+
+
+def _as_number(image_id: int | str | None) -> str:
+    """What `2` shares with `"002"` and `"2.0"`."""
+    return str(image_id).strip().removesuffix(".0").lstrip("0")
 
 
 def _loosely(name: str) -> str:

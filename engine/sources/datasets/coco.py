@@ -12,6 +12,7 @@ from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, refuse_corners
+from segmill.engine.sources.checks.unlabelled import doubt_owners
 from segmill.engine.sources.coco_file import (
     Annotation,
     CocoFile,
@@ -66,6 +67,7 @@ def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | N
         entry.ignored = [item for item in entry.objects if item.category_id in content.ignored]
         _drop_backgrounds(entry, backgrounds)
         measure(entry, folder)
+    doubt_owners(photos, content.orphans)
     refuse_corners(path, photos)
     notes = drop_box_outlines(path, photos)
     masks = (masks or path.with_suffix("")) if content.panoptic else None
@@ -143,6 +145,11 @@ def read(tree: Tree) -> LabelledDataset:
     panoptic = [part.panoptic_folder for part in parts.values() if part.panoptic_folder]
     if panoptic and len(parts) > 1:
         raise SegmillError(f"{tree.root} has several annotation files, and some are panoptic. Give one file.")
+    categories = _categories(tree.root, parts)
+    for part in parts.values():
+        unlisted = frozenset(one.id for one in categories) - {one.id for one in part.categories}
+        for entry in part.photos:
+            entry.unchecked = unlisted
     photos, repeats = _without_repeats([entry for part in parts.values() for entry in part.photos])
     notes = [note for part in parts.values() if part.training for note in part.notes]
     # Where files or folders tell the splits, a list beside them may be of anything, and can only hold photos out.
@@ -157,7 +164,7 @@ def read(tree: Tree) -> LabelledDataset:
         format="coco",
         root=tree.root,
         folder=tree.root,
-        categories=_categories(tree.root, parts),
+        categories=categories,
         photos=photos,
         stuff=frozenset[int]().union(*(part.stuff for part in parts.values())),
         strays=[stray for part in parts.values() if part.training for stray in part.strays],

@@ -182,6 +182,8 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
     if any(split == "train" for split, _ in config.entries):
         splits, notes = splits_of(config, tree, files)
         photos = [photo_entry(file, labels.get(file, ""), splits[file]) for file in files if file in splits]
+        if set(splits.values()) == {"train"}:
+            notes += apply_lists(tree, photos, only_hold_out=True)
     else:
         files = [file for file in files if file in labels or file in pairs.tied]
         photos = [photo_entry(file, labels.get(file, ""), split_of_path(file)) for file in files]

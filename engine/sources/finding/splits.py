@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
 from typing import Literal
 
 Split = Literal["train", "validation", "test"]
@@ -72,6 +73,17 @@ def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
             )
             if known.intersection(twins):
                 splits[path] = _WORDS[found[0]]
+    return splits
+
+
+def splits_by_folder(files: Collection[str]) -> dict[str, Split]:
+    """Of those whose folders give one, by their own names or their twins'."""
+    twins = twin_splits(set(map(posixpath.dirname, files)))
+    splits = {}
+    for name in files:
+        above = map(str, PurePosixPath(name).parents) if twins else ()
+        if split := strictest([split_of_path(name), *map(twins.get, above)]):
+            splits[name] = split
     return splits
 
 

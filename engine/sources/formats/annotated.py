@@ -220,10 +220,12 @@ def _files(folder: Path, matches: Sequence[Match]) -> list[File]:
 
 
 def _checked(entry: LabelledPhoto, positions: Mapping[int, int]) -> tuple[int, ...] | None:
-    """In LVIS, a photo vouches only for the categories that it denies, and those that it labels in full."""
+    """A photo vouches only for its own file's categories: in LVIS, those that it denies or labels in full."""
     photo = entry.photo
     if photo.neg_category_ids is None:
-        return None
+        if not entry.unchecked:
+            return None
+        return tuple(position for number, position in positions.items() if number not in entry.unchecked)
     known = {*photo.neg_category_ids, *(item.category_id for item in entry.objects)}
     known -= set(photo.not_exhaustive_category_ids)
     return tuple(position for number, position in positions.items() if number in known)

@@ -180,3 +180,17 @@ def test_a_list_of_something_else_takes_nothing_from_a_split_coco_set(tmp_path):
 def test_validation_photos_that_data_yaml_misspells_are_not_trained_on(tmp_path):
     made.yolo(tmp_path, "images/{}", "labels/{}", config="train: images\nval: images/val\ntest: images/test")
     assert usable(tmp_path) == ["images/train/a.png", "images/train/b.png"]
+
+
+@pytest.mark.parametrize("config", ["train: .", "train: .\nval: ."])
+@pytest.mark.parametrize("folders", [("train", "val"), ("train_day", "test_night")])
+def test_a_held_out_folder_within_the_training_folder_is_held_out(tmp_path, config, folders):
+    yolo(tmp_path, f"{folders[0]}/a", f"{folders[1]}/b")
+    put(tmp_path / "data.yaml", f"names: [ant]\n{config}")
+    assert usable(tmp_path) == [f"{folders[0]}/images/a.png"]
+
+
+def test_lists_hold_photos_out_where_data_yaml_holds_none_out(tmp_path):
+    put(yolo(tmp_path, "all/a", "all/b") / "data.yaml", "names: [ant]\ntrain: all/images\nval: all/images")
+    put(tmp_path / "autosplit_val.txt", "./all/images/b.png\n")
+    assert usable(tmp_path) == ["all/images/a.png"]

@@ -1,5 +1,7 @@
 """No object stays in a picture without its label, and no new image gets another's."""
 
+from collections import Counter
+
 import cv2
 import numpy as np
 import pytest
@@ -8,8 +10,11 @@ from segmill.api import Bank, SegmillError, import_bank
 from segmill.engine.backgrounds.base import Canvas
 from segmill.engine.backgrounds.clearing import cleared
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.compositor.knowledge import of_host
 from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.sources.dataset import open_dataset
+from segmill.exporters.exporting.real import Relabeller
+from segmill.exporters.exporting.upright import Frame
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.lists import extended_lists
 from segmill.exporters.extending.target import target_of
@@ -83,3 +88,35 @@ def test_augment_borrows_no_segment_that_shows_another_object(tmp_path):
     import_bank(path, bank, workers=1)
     (recipe,) = recipes_for(path, open_dataset(path), tmp_path, 1, None, [bank], None, False, {}).values()
     assert allowed_rows(Bank(bank), recipe.banks[0], "all", None).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(("image_id", "place", "kept"), [("0097", 0, "b"), ("b.png", 2, "a"), (None, 2, "a")])
+def test_a_photo_whose_annotation_may_have_strayed_is_skipped(tmp_path, image_id, place, kept):
+    content = made.coco_content("ab")
+    content["annotations"][place]["image_id"] = image_id
+    for stem in "ab":
+        photo(tmp_path / f"{stem}.png")
+    assert usable(put(tmp_path / "all.json", content)) == [f"{kept}.png"]
+
+
+def test_a_photo_is_checked_only_for_its_own_files_categories(tmp_path):
+    source = tmp_path / "in"
+    for stem, listed in ("a", 3), ("b", 1):
+        content = made.coco_content(stem)
+        put(source / f"{stem}.json", content | {"categories": content["categories"][:listed]})
+        photo(source / f"{stem}.png")
+    import_bank(source, tmp_path / "bank", workers=1)
+    assert [Bank(tmp_path / "bank").segment(row).checked for row in range(3)] == [None, None, (0,)]
+
+    hosts = Hosts(source, None, True, 0, Canvas(made.WIDTH, made.HEIGHT, 90))
+    views = [hosts.view((number, made.WIDTH, made.HEIGHT, 0, 0)) for number in range(2)]
+    assert [of_host(view, frozenset({1, 2, 3}), True).checked for view in views] == [{1, 2, 3}, {1}]
+
+    dataset = open_dataset(source)
+    into = {category.id: category for category in dataset.categories}
+    relabeller = Relabeller(dict(enumerate(made.NAMES, 1)), into, True, "boxes", None)
+    sample = relabeller.sample(dataset.photos[1], Frame(made.WIDTH, made.HEIGHT, False), Counter())
+    assert not sample.exhaustive and not sample.neg_category_ids
+
+    with pytest.raises(SegmillError, match=r"b\.json doesn't list 'ant'"):
+        extension_for(source, target_of(source, dataset, tmp_path / "out"))

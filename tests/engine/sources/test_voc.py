@@ -94,8 +94,14 @@ def test_a_files_own_name_comes_before_the_one_inside_it(tmp_path):
     put(path, path.read_text().replace("a.png", "b.png"))
     assert_is_the_set(tmp_path, "box")
     (tmp_path / "Annotations" / "b.xml").rename(tmp_path / "Annotations" / "renamed.xml")
+    assert faults(tmp_path) == [("Annotations/renamed.xml", "the photo is missing")]
+
+
+def test_the_names_inside_count_where_no_file_has_its_photos_name(tmp_path):
+    for path in list((made.voc(tmp_path, masks=False) / "Annotations").iterdir()):
+        path.rename(path.with_stem(f"of_{path.stem}"))
     assert_is_the_set(tmp_path, "box")
-    shutil.copy(tmp_path / "Annotations" / "renamed.xml", tmp_path / "Annotations" / "copy.xml")
+    shutil.copy(tmp_path / "Annotations" / "of_b.xml", tmp_path / "Annotations" / "copy.xml")
     assert [fault.reason for fault in faults(tmp_path)] == ["several photos or label files have that name"] * 2
 
 
