@@ -53,7 +53,7 @@ class Coco(Extension):
         self._first_image = _next_id(chain(content.images, (_Entry(entry.photo.id) for entry in dataset.photos)))
         self._first_annotation = _next_id(content.annotations)
         self._ids_an_image = MAX_OBJECTS + max(len(entry.objects) for entry in dataset.training)
-        self._listed = {str(entry.id) for entry in content.categories}
+        self._listed = {str(entry.id): entry.id for entry in content.categories}  # a file may write them as text
 
     @cached_property
     def context(self) -> Context:
@@ -70,7 +70,9 @@ class Coco(Extension):
         annotations = []
         for annotation_id, item in enumerate(scene.sample.objects, first):
             mask = coco.segmentation(item, self.context) if has_mask(item) else []
-            annotations.append(coco.annotation_record(item, annotation_id, image_id, mask))
+            record = coco.annotation_record(item, annotation_id, image_id, mask)
+            record["category_id"] = self._listed.get(str(item.category_id), item.category_id)
+            annotations.append(record)
         spool.extend("images", [image | self._split])
         spool.extend("annotations", annotations)
 

@@ -1,7 +1,7 @@
 """COCO, LVIS and panoptic files, alone or in a folder: Roboflow's, CVAT's or COCO's own."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -210,20 +210,30 @@ def _categories(root: Path, parts: dict[str, LabelledDataset]) -> list[Category]
 
 def _without_repeats(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], int]:
     """A photo that several files label goes with the one that holds it out, or else the one that is for training."""
+    by_file = defaultdict[str, list[LabelledPhoto]](list)
+    for entry in photos:
+        if entry.file:
+            by_file[entry.file].append(entry)
+    owners = {file: _owners(entries) for file, entries in by_file.items() if len(entries) > 1}
+    kept = [entry for entry in photos if entry.file not in owners or entry in owners[entry.file]]
+    for entry in kept:
+        if len(owners.get(entry.file, ())) > 1:
+            entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", "several files label the photo")
+    return kept, len(photos) - len(kept)
+
+
+def _owners(entries: list[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Those with the best claim to one photo. If they agree, `train.json` stands for `trainval.json` too."""
 
     def claim(entry: LabelledPhoto) -> tuple[bool, bool]:
         return entry.split != "train", _stated_split(entry.labels) is not None
 
-    uses = Counter(entry.file for entry in photos)
-    claims = defaultdict[str, list[tuple[bool, bool]]](list)
-    for entry in photos:
-        if entry.file and uses[entry.file] > 1:
-            claims[entry.file].append(claim(entry))
-    kept = [entry for entry in photos if entry.file not in claims or claim(entry) == max(claims[entry.file])]
-    for entry in kept:
-        if entry.file in claims and claims[entry.file].count(claim(entry)) > 1:
-            entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", "several files label the photo")
-    return kept, len(photos) - len(kept)
+    best = max(map(claim, entries))
+    rivals = [entry for entry in entries if claim(entry) == best]
+    versions = {frozenset(msgspec.structs.replace(item, id="") for item in entry.objects) for entry in rivals}
+    if len(versions) > 1 or len({entry.split for entry in rivals}) > 1:
+        return rivals
+    return [min(rivals, key=lambda entry: len(entry.labels))]
 
 
 FORMAT = DatasetFormat(

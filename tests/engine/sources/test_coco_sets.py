@@ -54,7 +54,10 @@ def test_a_photo_that_several_files_label(tmp_path):
     put(tmp_path / "annotations" / "person_keypoints_train.json", made.coco_content("a"))
     notes = " ".join(assert_is_the_set(tmp_path).notes)
     assert "5 entries" in notes and "person_keypoints_train.json" in notes
-    put(tmp_path / "annotations" / "more_train.json", made.coco_content("b"))
+    put(tmp_path / "annotations" / "instances_trainval.json", made.coco_content("bac"))
+    assert {entry.labels for entry in assert_is_the_set(tmp_path).training} == {"annotations/instances_train.json"}
+    (tmp_path / "annotations" / "instances_trainval.json").unlink()
+    put(tmp_path / "annotations" / "more_train.json", made.coco_content("b") | {"annotations": []})
     assert [fault.reason for fault in made.faults(tmp_path)] == ["several files label the photo"] * 2
 
 

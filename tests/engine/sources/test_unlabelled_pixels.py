@@ -1,6 +1,7 @@
 """No object stays in a picture without its label, and no new image gets another's."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from segmill.engine.backgrounds.hosts import Hosts
 from segmill.engine.compositor.knowledge import of_host
 from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.sources.dataset import open_dataset
+from segmill.exporters.exporting.format import Scene
 from segmill.exporters.exporting.real import Relabeller
 from segmill.exporters.exporting.upright import Frame
 from segmill.exporters.extending.formats import extension_for
@@ -120,3 +122,15 @@ def test_a_photo_is_checked_only_for_its_own_files_categories(tmp_path):
 
     with pytest.raises(SegmillError, match=r"b\.json doesn't list 'ant'"):
         extension_for(source, target_of(source, dataset, tmp_path / "out"))
+
+
+def test_new_annotations_write_category_ids_as_their_file_does(tmp_path):
+    photo(tmp_path / "in" / "b.png")
+    path = put(tmp_path / "in" / "b.json", made.coco_content("b") | {"categories": [{"id": "1", "name": "zebra"}]})
+    dataset = open_dataset(path)
+    relabeller = Relabeller({1: "zebra"}, {1: dataset.categories[0]}, True, "boxes", None)
+    sample = relabeller.sample(dataset.photos[0], Frame(made.WIDTH, made.HEIGHT, False), Counter())
+    spool = Mock()
+    extension_for(path, target_of(path, dataset, tmp_path / "out")).write(Scene(0, "new", sample), None, spool)
+    _, (annotation,) = spool.extend.call_args.args
+    assert annotation["category_id"] == "1"
