@@ -30,7 +30,7 @@ _COLOURS: dict[str, tuple[_Ranges, _Ranges]] = {
     "grey": ((_ANY, (0, 0.12), (0.26, 0.7)), (_ANY, (0, 0.06), (0.36, 0.56))),
     "black": ((_ANY, (0, 1), (0, 0.24)), (_ANY, (0, 0.4), (0, 0.15))),
 }
-_LOOSE, _STRICT = (np.array(ranges) for ranges in zip(*_COLOURS.values(), strict=True))
+_LOOSE, _STRICT = (np.array(ranges, np.float32) for ranges in zip(*_COLOURS.values(), strict=True))
 
 
 def dominant_colour(rgba: Host) -> str:
@@ -52,13 +52,14 @@ def lightness(rgba: Host) -> tuple[int, int] | None:
     solid = _solid(rgba)
     if not solid.size:
         return None
-    low, high = np.quantile(cv2.cvtColor(solid, cv2.COLOR_RGB2Lab)[..., 0], (0.25, 0.75))
-    return round(low), round(high)
+    ranked = np.sort(cv2.cvtColor(solid, cv2.COLOR_RGB2Lab)[0, :, 0])
+    return round(ranked[len(ranked) // 4]), round(ranked[3 * len(ranked) // 4])
 
 
 def _solid(rgba: Host) -> Host:
     """[1,N,3] from 0 to 1. Too few pixels are none."""
-    solid = rgba[rgba[..., 3] >= 192][:, :3]
+    pixels = rgba.reshape(-1, 4)
+    solid = pixels.compress(pixels[:, 3] >= 192, 0)[:, :3]
     return solid[None, : len(solid) if len(solid) >= 16 else 0].astype(np.float32) / 255
 
 
@@ -67,14 +68,14 @@ def _votes(rgba: Host, least: float) -> Iterator[tuple[str, Host]]:
     solid = _solid(rgba)
     if not solid.size:
         return
-    hsv = cv2.cvtColor(solid, cv2.COLOR_RGB2HSV)[0]
-    for name, loose, strict in zip(_COLOURS, _LOOSE, _STRICT, strict=True):
-        turned = hsv.copy()
-        turned[turned[:, 0] < loose[0, 0], 0] += 360
-        votes = _within(turned, loose)
-        if votes.mean() >= least and _within(np.median(turned[votes], 0), strict):
-            yield name, votes
-
-
-def _within(hsv: Host, ranges: Host) -> Host:
-    return np.asarray(((hsv >= ranges[:, 0]) & (hsv <= ranges[:, 1])).all(-1))
+    hue, saturation, value = np.ascontiguousarray(cv2.cvtColor(solid, cv2.COLOR_RGB2HSV)[0].T)
+    lows, highs = _LOOSE.T[..., None]  # each [3, colours, 1]
+    turned = hue + np.float32(360) * (hue < lows[0])  # a range of hues may pass 360
+    votes = turned <= highs[0]
+    votes &= (saturation >= lows[1]) & (saturation <= highs[1])
+    votes &= (value >= lows[2]) & (value <= highs[2])
+    for name, own, hues, strict in zip(_COLOURS, votes, turned, _STRICT, strict=True):
+        if np.count_nonzero(own) >= least * len(own):
+            median = np.median([hues[own], saturation[own], value[own]], 1)
+            if ((median >= strict[:, 0]) & (median <= strict[:, 1])).all():
+                yield name, own
