@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from segmill.engine.io.images import UnusableError
-from segmill.engine.sources.cutting.boxes import Segmenter
+from segmill.engine.sources.cutting.boxes import Segmenter, without_specks
 from segmill.kernels.arrays import Host
 
 DOUBTFUL = "no one object in the middle that the model is sure of"
@@ -30,7 +30,7 @@ class SamMatting:
         if best is None or best.confidence < LEAST_CONFIDENCE:
             raise UnusableError(DOUBTFUL)
         logits = cv2.resize(best.logits, (width, height), interpolation=cv2.INTER_LINEAR)
-        return cv2.GaussianBlur(np.where(logits > 0, 255, 0).astype(np.uint8), (3, 3), 0)
+        return cv2.GaussianBlur(255 * without_specks(logits > 0), (3, 3), 0)
 
 
 def _is_central(mask: Host) -> bool:

@@ -15,6 +15,8 @@ from segmill.kernels.arrays import Host
 
 SAM = "facebook/sam2.1-hiera-tiny"
 LEAST_CONFIDENCE = 0.85
+LEAST_STABILITY = 0.7  # a mask's area with its logits cut at 1, over that with them cut at -1
+SPECK = 0.005  # of a mask's area. Smaller pieces and holes are the model's noise
 LEAST_SPAN = 0.7  # the share of the given box that the mask's own box must fill
 SAME_OBJECT = 0.8  # the share of each of two masks that lies in the other
 
@@ -56,6 +58,23 @@ def guessed_masks(
     return [patch if patch and not claimed_twice(patch) else None for patch in patches]
 
 
+def without_specks(mask: Host) -> Host:
+    """uint8, 0 or 1."""
+    least = SPECK * np.count_nonzero(mask)
+    pieces, areas = _regions(mask > 0, connectivity=8)
+    kept = (pieces > 0) & (areas >= least)[pieces]
+    gaps, areas = _regions(np.pad(~kept, 1, constant_values=True), connectivity=4)
+    filled = areas < least
+    filled[gaps[0, 0]] = False  # the outside is no hole
+    return np.asarray((kept | filled[gaps[1:-1, 1:-1]]).view(np.uint8))
+
+
+def _regions(mask: Host, connectivity: int) -> tuple[Host, Host]:
+    """Each pixel's connected region, numbered from 1, and the area for each number."""
+    _, numbers, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=connectivity)
+    return numbers, statistics[:, cv2.CC_STAT_AREA]
+
+
 def _mask_in_box(guess: Guess, item: LabelledObject, width: int, height: int) -> Patch | None:
     """The box is the user's word, so no pixel outside it counts."""
     assert item.box
@@ -73,7 +92,9 @@ def _mask_in_box(guess: Guess, item: LabelledObject, width: int, height: int) ->
     inside = np.ones(size[::-1], np.uint8)
     if item.corners:
         inside = rasterise([(np.reshape(item.corners, (4, 2)) - (left, top)).ravel().tolist()], *size)
-    patch = patch_of(inside & (logits > 0))
+    if np.count_nonzero(inside & (logits > 1)) < LEAST_STABILITY * np.count_nonzero(inside & (logits > -1)):
+        return None
+    patch = patch_of(without_specks(inside & (logits > 0)))
     if patch.mask.size < max(1, LEAST_SPAN * np.count_nonzero(inside)):
         return None
     return Patch(left + patch.left, top + patch.top, left + patch.right, top + patch.bottom, patch.mask)

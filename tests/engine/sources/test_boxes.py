@@ -59,6 +59,22 @@ def test_a_doubtful_mask_is_left_out(confidence, boxes):
     assert not any(guessed_masks(Bright(confidence), discs(), boxed(*boxes)))
 
 
+def test_a_mask_that_the_model_wavers_over_is_left_out():
+    rgb = discs()
+    rgb[:, 50:][rgb[:, 50:] > 0] = 128  # a logit of 0.5
+    assert not any(guessed_masks(Bright(), rgb, boxed(LEFT)))
+
+
+def test_specks_and_pinholes_go_and_real_holes_stay():
+    clean = cv2.circle(discs(), (50, 60), 10, (0, 0, 0), -1)
+    dirty = clean.copy()
+    dirty[31:33, 21:23] = 255
+    dirty[59:61, 28:30] = 0
+    found, expected = (guessed_masks(Bright(), rgb, boxed(LEFT))[0] for rgb in (dirty, clean))
+    np.testing.assert_array_equal(found.mask, expected.mask)
+    assert not found.mask[30, 30]
+
+
 def test_no_pixel_outside_an_oriented_box_counts():
     (item,) = boxed((60, 50, 80, 20))
     (patch,) = guessed_masks(Bright(), np.full((120, 200, 3), 255, np.uint8), [turned(item, 45)])
