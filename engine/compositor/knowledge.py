@@ -10,11 +10,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from segmill.engine.backgrounds.host_masks import HostView
-from segmill.engine.categories import Category, spelling
 from segmill.engine.language.adjectives import NEAR_COLOURS
-from segmill.engine.language.inflection import stem, stems
-from segmill.engine.language.nouns import kind, noun, plain
-from segmill.engine.language.related import PARTS
+from segmill.engine.language.inflection import stems
+from segmill.engine.language.nouns import kind, plain
+from segmill.engine.language.parts import Parts
 from segmill.engine.layout.choice.catalogue import Catalogue
 
 Ids = frozenset[int]
@@ -109,7 +108,7 @@ class SegmentEvidence:
         segment = self._catalogue.segment(number)
         if "image_id" not in segment.provenance:
             mentioned = self._mentioned(f"{segment.phrase} {segment.description}", number)
-            return Evidence(None, mentioned | self._parts(self._catalogue.category(number)))
+            return Evidence(None, mentioned | self._parts.of(self._catalogue.category(number)))
         ids = self._ids[number >> 32]
         unlabelled = frozenset(category.id for category in self._catalogue.shown(number))
         others = any(ids[own] is None for own in segment.shows)
@@ -120,20 +119,9 @@ class SegmentEvidence:
         checked = (one for one in set(found) if one is not None and found.count(one) == ids.count(one))
         return Evidence(frozenset(checked), unlabelled, others)
 
-    def _parts(self, category: Category) -> Ids:
-        """The categories that are parts of this one: a cut-out of a car shows wheels."""
-        return frozenset[int]().union(*(ids for wholes, ids in self._part_ids if kind(category).heads & wholes))
-
     @cached_property
-    def _part_ids(self) -> list[tuple[frozenset[str], Ids]]:
-        """`PARTS`, as the stems of the things and the ids of the dataset's parts."""
-        names = {category.id: spelling(plain(category.name)) for category in self._catalogue.categories}
-        table = []
-        for wholes, parts in PARTS:
-            said = parts | {noun(part).many for part in parts}
-            if ids := frozenset(number for number, name in names.items() if name in said):
-                table.append((frozenset(map(stem, wholes)), ids))
-        return table
+    def _parts(self) -> Parts:
+        return Parts(self._catalogue.categories)
 
     @cached_property
     def _by_head(self) -> dict[str, list[tuple[frozenset[str], int]]]:

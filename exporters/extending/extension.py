@@ -27,7 +27,9 @@ class Extension:
         self.photo = target.photo  # new files go beside these two
         self.labels = target.labels
         self.masks = target.shape != "box"  # whether pasted objects' labels are made from their masks
-        self.notes = list[str]()
+        self.notes = [
+            f"{name} is copied as it is. If your loader reads it, add the new images." for name in target.tables()
+        ]
 
     @cached_property
     def context(self) -> Context:

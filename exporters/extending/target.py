@@ -9,9 +9,10 @@ from itertools import count
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.files import walk
+from segmill.engine.io.files import printable, walk
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import listed, split_lists
+from segmill.engine.sources.finding.split_tables import split_tables
 from segmill.engine.sources.finding.tree import Tree, folder_tree
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, Shape
@@ -46,6 +47,12 @@ class Target:
 
     def key(self, index: int) -> str:
         return f"{self.prefix}{index:06}"
+
+    def tables(self) -> list[str]:
+        """Those that list training photos. Their other columns can't be filled in for a new image."""
+        labels = {entry.labels for entry in self.dataset.photos}
+        tables = split_tables(self.tree(), labels) if self.copied else ()
+        return [printable(name) for name, members in tables if members.get("train")]
 
     def tree(self) -> Tree:
         return _tree(self.root, self.copied or self.root)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from segmill.engine.bank.origins import origins
+from segmill.engine.bank.origins import cut_from_photos, origins
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, likenesses, originals
+from segmill.engine.language.parts import Parts
 from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
@@ -51,11 +52,30 @@ def _require_no_class(dataset: LabelledDataset, folder: Path) -> None:
 def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path], argument: str) -> None:
     held_out = [entry for entry in dataset.photos if entry.split != "train"]
     for bank in map(Bank, banks):
+        _require_no_parts(dataset, bank, argument)
         for name, entry in _copies(origins([bank]) if held_out else [], dataset, held_out):
             raise SegmillError(
                 f"`{argument}`: {name} in {bank.folder} is cut from the dataset's {entry.split} photo "
                 f"{entry.photo.name}, so a score would be too high. Give a bank without it."
             )
+
+
+def _require_no_parts(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
+    """A car shows wheels. Only a bank that was cut from photos with that class knows which of its cars do."""
+    classes = Names(dataset.categories)
+    parts = Parts(dataset.categories)
+    looked_for = Names(bank.categories if cut_from_photos(bank) else ())
+    used = {item.category_id for entry in dataset.training for item in entry.objects}
+    for category, segments in zip(bank.categories, bank.header.counts, strict=True):
+        if not segments or (argument == "cutouts" and not classes.find(category.name)):
+            continue
+        shown = parts.of(category) & used
+        for part in dataset.categories:
+            if part.id in shown and not looked_for.find(part.name):
+                raise SegmillError(
+                    f"`{argument}`: a {category.name!r} of {bank.folder} shows the dataset's {part.name!r}, which "
+                    "would go unlabelled. Give a bank without that category."
+                )
 
 
 def _copies(

@@ -252,6 +252,23 @@ def test_cutouts_and_backgrounds_add_to_the_datasets_own(tmp_path):
     assert any("left out" in note and "wasp" in note for note in summary.notes)
 
 
+def test_cutouts_whose_parts_are_a_class_are_refused(tmp_path):
+    source = made.yolo(tmp_path / "in")
+    config = source / "data.yaml"
+    config.write_text(config.read_text().replace("zebra", "car").replace("ant", "wheels"))
+    save_image(tmp_path / "cutouts" / "car" / "1.png", block(30, 30, COLOURS[1]))
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    with pytest.raises(SegmillError, match="'wheels', which would go unlabelled"):
+        run(source, tmp_path / "out", cutouts=tmp_path / "bank")
+
+
+def test_a_table_of_training_photos_is_named(tmp_path):
+    source = made.labelme(tmp_path / "in")
+    rows = (f"{entry.file},{entry.split}\n" for entry in open_dataset(source).photos)
+    (source / "split.csv").write_text("image,split\n" + "".join(rows))
+    assert any(note.startswith("split.csv is copied as it is") for note in run(source, tmp_path / "out").notes)
+
+
 def test_rare_classes_come_more_and_unfit_objects_never(tmp_path):
     source = tmp_path / "in"
     rows = [(0, (4 + 22 * column, 4, 16, 16)) for column in range(4)] + [(1, (10, 30, 16, 16)), (2, (76, 40, 20, 24))]
