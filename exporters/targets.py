@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import torch
 
 from segmill.engine.categories import Category
@@ -78,15 +79,24 @@ class Examples:
 
     def finish(self, pixels: torch.Tensor, target: Target, sample: Sample) -> Example:
         """From [H,W,3] uint8 pixels."""
-        image = pixels.permute(2, 0, 1).contiguous()
+        image = _planes(pixels)
         if transforms := self.form.transforms:
             # torchvision takes a second or more to import, and only transforms need it.
             from segmill.exporters.training.transforms import transformed
 
             image, target = transformed(transforms, (image, target), sample, self.kept(sample), self._vocabulary)
         if image.dtype == torch.uint8 and not self.form.uint8:
-            image = image / 255
+            image = image.float().div_(255)
         return image, target
+
+
+def _planes(pixels: torch.Tensor) -> torch.Tensor:
+    """From [H,W,3] to [3,H,W]. On the CPU, OpenCV does it several times as fast as torch."""
+    if pixels.is_cuda:
+        return pixels.permute(2, 0, 1).contiguous()
+    planes = torch.empty((3, *pixels.shape[:2]), dtype=torch.uint8)
+    cv2.split(pixels.numpy(), list(planes.numpy()))
+    return planes
 
 
 def by_row(expressions: Sequence[Expression], objects: Sequence[SceneObject]) -> list[dict[str, Any]]:

@@ -93,7 +93,7 @@ class Scenes:
 
     def _made(self, indices: range) -> Iterator[Scene]:
         if not hasattr(self._composers, "own"):
-            self._composers.own = Composer(self._job, self._machine)
+            self._composers.own = Composer(self._job, self._machine, whole_images=True)
         composer: Composer = self._composers.own
         for pasted, masks, samples in composer.labelled([indices]):
             for b, sample in enumerate(samples):

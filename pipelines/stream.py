@@ -68,7 +68,7 @@ class SceneStream(Epochs):
         machine = machine_for(self.backends, self._workers, self._cache_mb)
         first = epoch * self.count
         examples = self._examples
-        with Composer(self._job, machine) as composer:
+        with Composer(self._job, machine, whole_images=True) as composer:
             for pasted, masks, samples in composer.labelled([range(first + positions.start, first + positions.stop)]):
                 images = torch.as_tensor(pasted.images)
                 for b, (index, sample) in enumerate(zip(masks.plan.indices.tolist(), samples, strict=True)):

@@ -1,28 +1,56 @@
-"""Objects' masks as pixels. Only the columns inside an object's box are decoded."""
+"""Objects' masks as pixels. Only what is inside an object's box is touched."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from segmill.engine.errors import SegmillError
 from segmill.engine.sample import SceneObject
-from segmill.exporters.masks.runs import counts_of
+from segmill.exporters.masks.runs import runs_of
 from segmill.kernels.arrays import Host
+from segmill.kernels.cpu.jit import compiled
+
+
+@compiled
+def _fill(runs: Host, box: tuple[int, int, int, int], out: Host, left: int, top: int) -> None:
+    """`out` is zero, and holds the box, with its own corner at (left, top).
+
+    Writing down columns is slow. So only the runs' ends are marked, and each row then takes over the one above.
+    """
+    x, y, w, h = box
+    for r in range(len(runs)):
+        start = max(runs[r, 1], y)
+        stop = min(runs[r, 2], y + h)
+        if x <= runs[r, 0] < x + w and start < stop:
+            out[start - top, runs[r, 0] - left] ^= 1
+            if stop < y + h:
+                out[stop - top, runs[r, 0] - left] ^= 1
+    for row in range(y - top + 1, y - top + h):
+        above = out[row - 1, x - left : x - left + w]
+        own = out[row, x - left : x - left + w]
+        for i in range(len(own)):
+            own[i] ^= above[i]
+
+
+def _box_within(item: SceneObject, height: int, width: int) -> tuple[int, int, int, int]:
+    """A stored box is not trusted: compiled code checks no bounds."""
+    x, y, w, h = item.bbox
+    if min(x, y, w, h) < 0 or x + w > width or y + h > height:
+        raise SegmillError(f"the box of object {item.id} reaches outside the image")
+    return x, y, w, h
 
 
 def boxed_mask(item: SceneObject) -> Host:
-    """[h,w] uint8 of 0 and 1: the mask inside `item.bbox`. It is a view, stored column by column."""
-    x, y, w, h = item.bbox
-    height = item.segmentation.size[0]
-    ends = counts_of(item.segmentation).cumsum()
-    counts = np.diff(ends.clip(x * height, (x + w) * height), prepend=x * height)
-    columns = np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(w, height)
-    return columns[:, y : y + h].T
+    """[h,w] uint8 of 0 and 1: the mask inside `item.bbox`."""
+    x, y, w, h = _box_within(item, *item.segmentation.size)
+    mask = np.zeros((h, w), np.uint8)
+    _fill(runs_of(item.segmentation), (x, y, w, h), mask, x, y)
+    return mask
 
 
 def full_masks(objects: Sequence[SceneObject], height: int, width: int) -> Host:
     """[N,height,width] uint8 of 0 and 1."""
     masks = np.zeros((len(objects), height, width), np.uint8)
     for mask, item in zip(masks, objects, strict=True):
-        x, y, w, h = item.bbox
-        mask[y : y + h, x : x + w] = boxed_mask(item)
+        _fill(runs_of(item.segmentation), _box_within(item, height, width), mask, 0, 0)
     return masks

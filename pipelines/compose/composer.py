@@ -45,6 +45,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CPU_BATCH_PIXELS = 8 << 20
+WHOLE_BATCH_PIXELS = 1 << 20
 GPU_BATCH_PIXELS = 128 << 20
 STORE_READERS = 32  # threads, which mostly wait
 PLANS = 64  # scenes planned in one call, at least
@@ -57,7 +58,8 @@ def _step(job: Job, task: tuple[Callable[[Job, Any], Any], Any]) -> Any:
 
 
 class Composer(ExitStack):
-    def __init__(self, job: Job, machine: Machine) -> None:
+    def __init__(self, job: Job, machine: Machine, *, whole_images: bool = False) -> None:
+        """With `whole_images`, for a consumer of `labelled`, a CPU's batch is small enough to stay in its cache."""
         super().__init__()
         self.job = job
         self.watch = Stopwatch()
@@ -67,7 +69,9 @@ class Composer(ExitStack):
         self._light = job.light(backends.device) if job.relighter.changes_pixels else None
         self._look = Look(job.relighter.leaves(job.recipe.look), planner.seed)
         self._may_splice = not (backends.device or self._light)
-        self._pixels = GPU_BATCH_PIXELS if backends.device else CPU_BATCH_PIXELS
+        self._pixels = WHOLE_BATCH_PIXELS if whole_images else CPU_BATCH_PIXELS
+        if backends.device:
+            self._pixels = GPU_BATCH_PIXELS
         self._batch = self._batch_at(planner.width, planner.height)
         if job.relighter.model_settings:
             self._batch = job.recipe.relight.batch
