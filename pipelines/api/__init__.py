@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from segmill.engine.backgrounds.base import BackgroundSettings
     from segmill.engine.bank.reader import Bank
-    from segmill.engine.effects.settings import RelightSettings
+    from segmill.engine.effects.settings import LookSettings, RelightSettings
     from segmill.engine.errors import SegmillError
     from segmill.engine.expressions.writer import ExpressionSettings
     from segmill.engine.layout.settings import (
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         SelectionSettings,
     )
     from segmill.engine.llm.server import Server
+    from segmill.engine.scoring.settings import Training
     from segmill.exporters.dataset.shards import read_dataset
     from segmill.exporters.loader import ShardDataset, collate
     from segmill.pipelines.augment import augment
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from segmill.pipelines.demo import demo
     from segmill.pipelines.describe import describe
     from segmill.pipelines.doctor import doctor
-    from segmill.pipelines.engines import build_engines, check_engines, list_engines
-    from segmill.pipelines.evaluate import count_attributes, evaluate_gap, evaluate_masks
+    from segmill.pipelines.engines import build_engines, check_engines, job_settings, list_engines
+    from segmill.pipelines.evaluate import count_attributes, evaluate_gap, evaluate_masks, read_expressions
     from segmill.pipelines.export import export
     from segmill.pipelines.fetch import fetch
     from segmill.pipelines.generate import generate
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "engine.backgrounds.base": ["BackgroundSettings"],
     "engine.bank.reader": ["Bank"],
-    "engine.effects.settings": ["RelightSettings"],
+    "engine.effects.settings": ["LookSettings", "RelightSettings"],
     "engine.errors": ["SegmillError"],
     "engine.expressions.writer": ["ExpressionSettings"],
     "engine.layout.settings": [
@@ -59,6 +60,7 @@ _HOMES = {
         "SelectionSettings",
     ],
     "engine.llm.server": ["Server"],
+    "engine.scoring.settings": ["Training"],
     "exporters.dataset.shards": ["read_dataset"],
     "exporters.loader": ["ShardDataset", "collate"],
     "pipelines.augment": ["augment"],
@@ -66,8 +68,8 @@ _HOMES = {
     "pipelines.demo": ["demo"],
     "pipelines.describe": ["describe"],
     "pipelines.doctor": ["doctor"],
-    "pipelines.engines": ["build_engines", "check_engines", "list_engines"],
-    "pipelines.evaluate": ["count_attributes", "evaluate_gap", "evaluate_masks"],
+    "pipelines.engines": ["build_engines", "check_engines", "job_settings", "list_engines"],
+    "pipelines.evaluate": ["count_attributes", "evaluate_gap", "evaluate_masks", "read_expressions"],
     "pipelines.export": ["export"],
     "pipelines.fetch": ["fetch"],
     "pipelines.generate": ["generate"],
@@ -92,6 +94,7 @@ __all__ = [
     "DistractorSettings",
     "ExpressionSettings",
     "LayoutSettings",
+    "LookSettings",
     "Paste",
     "Progress",
     "Recipe",
@@ -103,6 +106,7 @@ __all__ = [
     "SelectionSettings",
     "Server",
     "ShardDataset",
+    "Training",
     "augment",
     "build_engines",
     "check_engines",
@@ -118,9 +122,11 @@ __all__ = [
     "fetch",
     "generate",
     "import_bank",
+    "job_settings",
     "list_engines",
     "preview",
     "read_dataset",
+    "read_expressions",
     "score",
     "synres",
     "try_models",

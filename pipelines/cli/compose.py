@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = Typer()
 RELIGHTERS = "|".join(choices("segmill.engine.effects.relighters"))
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to paste.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to paste, and to run any model.")]
 Distractors = Annotated[str | None, Option(metavar="BANK", help="Other things to paste, with no label.")]
 Rank = Annotated[int | None, Option(help="This process's share of the work.  [default: Slurm's or torchrun's]")]
 WorldSize = Annotated[int | None, Option(help="How many shares there are.")]

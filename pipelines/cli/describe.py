@@ -19,7 +19,7 @@ def describe(
     replace: Annotated[bool, Option("--replace", help="Leave out the rule-made expressions.")] = False,
     guidance: Annotated[str, Option(help="Text to add to the prompt, such as a style.")] = "",
     concurrency: Annotated[int, Option(help="Requests at a time.")] = 8,
-    timeout: Annotated[float, Option(help="Seconds to wait for a reply.")] = 300,
+    timeout: Annotated[float, Option(help="Seconds of silence from the server before a request fails.")] = 300,
     retries: Annotated[int, Option(help="Of a request that times out, is rate-limited or fails.")] = 5,
     attempts: Annotated[int, Option(help="At a sample, while its replies are unusable.")] = 3,
     temperature: Annotated[float | None, Option(help="For sampling.  [default: the server's]")] = None,
