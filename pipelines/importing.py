@@ -37,6 +37,7 @@ ITEMS_A_TASK = 4
 ITEMS_A_WORKER = 24  # fewer don't pay for starting it
 COMMIT_SECONDS = 120
 MATTING_THREADS = 4  # they share one model, and each holds a photo and its activations
+CAPTION = "text beside an object, erased as a caption"
 
 Read = tuple[list[str], list[Prepared | Skipped]]  # some items' identities, and what came of them
 
@@ -229,7 +230,10 @@ def _results(item: Item, min_area: int) -> Iterator[Prepared | Skipped]:
                 yield found
                 continue
             try:
-                yield prepare(found, min_area)
+                prepared = prepare(found, min_area)
+                yield prepared
+                if prepared.captioned:
+                    yield Skipped(f"{found.key}#caption", CAPTION)
             except UnusableError as error:
                 yield Skipped(found.key, str(error))
     except UnusableError as error:

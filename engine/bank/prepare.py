@@ -49,6 +49,7 @@ class Prepared:
     area: int
     family: int
     look: int
+    captioned: bool  # whether a caption was erased
 
 
 def photo_family(name: str) -> str:
@@ -57,7 +58,8 @@ def photo_family(name: str) -> str:
 
 
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
-    rgba = cutout.rgba if cutout.annotated else without_dirt(without_captions(cutout.rgba, VISIBLE))
+    bare = cutout.rgba if cutout.annotated else without_captions(cutout.rgba, VISIBLE)
+    rgba = bare if cutout.annotated else without_dirt(bare)
     alpha = np.ascontiguousarray(rgba[..., 3])
     if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")
@@ -100,5 +102,11 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
     look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload) >> 16
     return Prepared(
-        segment=segment, payload=bytes(payload), category=cutout.category, area=int(area), family=family, look=look
+        segment=segment,
+        payload=bytes(payload),
+        category=cutout.category,
+        area=int(area),
+        family=family,
+        look=look,
+        captioned=bare is not cutout.rgba,
     )

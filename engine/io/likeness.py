@@ -1,18 +1,20 @@
 """Knowing a photo again after it was renamed, re-encoded or resized.
 
-Two files are one photo if their thumbnails differ nowhere by more than a few levels. So another frame of the same
-scene is another photo, as soon as anything in it has moved.
+Two files are one photo if their thumbnails differ nowhere by more than a few levels. A thumbnail misses a small object
+before a fixed camera, so where both files are at hand, their details must agree too.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 
 from segmill.engine.io.digests import digests, remembered
-from segmill.engine.io.images import UnusableError, read_shrunk, shrunk
+from segmill.engine.io.images import UnusableError, read_header, read_shrunk, shrunk
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import compiled
 
@@ -27,13 +29,20 @@ CONTRAST_SHARE = 0.25
 MEAN_SHARE = 0.2  # of what a cell may differ by, for the mean over all
 STRETCH = 128  # thumbnails that are ruled out at a time
 LUMA = 0.299, 0.587, 0.114
+DETAIL_SIDE = 96  # cells of brightness each way, with half as many of colour
+DETAIL_PIXELS = 360  # on the shorter side. Making a copy that is smaller changes its details
+DETAIL_ALIKE = 24  # levels. Programs that resize put a sharp edge in slightly different places
+COLOUR_GAIN = 2  # saving again changes a cell's colour less than its brightness
+
+Name = TypeVar("Name")
 
 
 class Likeness(NamedTuple):
-    """Either may be empty, and is then like no other."""
+    """An empty digest or thumbnail is like no other."""
 
     digest: bytes  # of the file
     thumbnail: bytes
+    file: tuple[Path, str] | None = None  # a folder and a name below it, if the picture is at hand
 
     @property
     def whole(self) -> bool:
@@ -52,7 +61,15 @@ def likeness_in(provenance: dict[str, str]) -> Likeness:
 def likenesses(folder: Path, names: Sequence[str]) -> list[Likeness]:
     """Each file is decoded once, and remembered."""
     thumbnails = remembered("thumbnails", lambda path: file_thumbnail(Path(os.fsdecode(path))), folder, names)
-    return list(map(Likeness, digests(folder, names), thumbnails))
+    return list(map(Likeness, digests(folder, names), thumbnails, ((folder, name) for name in names)))
+
+
+def at_hand(
+    pictures: Sequence[tuple[Name, Likeness]], folder: Path, files: Sequence[str]
+) -> list[tuple[Name, Likeness]]:
+    """A bank doesn't know where its photos are. These are its pictures, each with the file here that has its bytes."""
+    known = {digest: (folder, file) for digest, file in zip(digests(folder, files), files, strict=True) if digest}
+    return [(name, one._replace(file=one.file or known.get(one.digest))) for name, one in pictures]
 
 
 def file_thumbnail(path: Path) -> bytes:
@@ -81,6 +98,70 @@ def _cells(small: Host) -> bytes:
 
 def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[int | None]:
     """For each picture, the place of the first among the others that it is a copy of, or is cut from."""
+    found = _look_alikes(pictures, among)
+    firsts = ((place, among[first]) for place, first in enumerate(found) if first is not None)
+    doubtful = [place for place, first in firsts if first.file and first.digest != pictures[place].digest]
+    ours = _details(pictures, doubtful)
+    if not ours:
+        return found
+    looked_at = [pictures[place] for place in ours]
+    rivals = {place for place, first in enumerate(_look_alikes(among, looked_at)) if first is not None}
+    rivals |= {first for place in ours if (first := found[place]) is not None}
+    theirs = _details(among, sorted(rivals))
+    plain = sorted(rivals - theirs.keys())  # of which only the thumbnails can be compared
+    by_thumbnail = _look_alikes(looked_at, [among[place] for place in plain])
+    for place, first, row in zip(ours, _same_details(ours, theirs), by_thumbnail, strict=True):
+        found[place] = plain[row] if first is None and row is not None else first
+    return found
+
+
+def _details(pictures: Sequence[Likeness], places: Sequence[int]) -> dict[int, Host]:
+    """The cells of those at these places that are at hand, opaque and large enough."""
+    names = defaultdict[Path, dict[int, str]](dict)
+    for place in places:
+        if (file := pictures[place].file) and pictures[place].whole:
+            folder, name = file
+            names[folder][place] = name
+    found = dict[int, bytes]()
+    for folder, own in names.items():
+        found |= zip(own, remembered("details", _file_details, folder, list(own.values())), strict=True)
+    return {place: np.frombuffer(found[place], np.uint8) for place in places if found.get(place)}
+
+
+def _file_details(name: bytes) -> bytes:
+    path = Path(os.fsdecode(name))
+    try:
+        if min(read_header(path)[:2]) < DETAIL_PIXELS:
+            return b""
+        small = cv2.cvtColor(read_shrunk(path, DETAIL_SIDE)[..., :3], cv2.COLOR_RGB2YCrCb)
+    except UnusableError:
+        return b""
+    colours = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)[..., 1:]
+    vivid = (COLOUR_GAIN * (colours - 128.0) + 128).clip(0, 255).astype(np.uint8)
+    return small[..., 0].tobytes() + vivid.tobytes()
+
+
+def _same_details(ours: dict[int, Host], theirs: dict[int, Host]) -> list[int | None]:
+    """The first of theirs for each of ours. Either one's least usual cell, which is on its object, rules out most."""
+    if not theirs:
+        return [None] * len(ours)
+    places = list(theirs)
+    cells = np.stack(list(theirs.values()))
+    usual = cells.mean(0).astype(np.int16)
+    peaks = np.array([abs(row - usual).argmax() for row in cells])
+    at_peaks = cells[np.arange(len(cells)), peaks]
+    found = []
+    for row in ours.values():
+        own = row.astype(np.int16)
+        peak = abs(own - usual).argmax()
+        gaps = np.maximum(abs(cells[:, peak] - own[peak]), abs(at_peaks - own[peaks]))
+        near = np.flatnonzero(gaps <= DETAIL_ALIKE)
+        found.append(next((places[other] for other in near if abs(cells[other] - own).max() <= DETAIL_ALIKE), None))
+    return found
+
+
+def _look_alikes(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[int | None]:
+    """As `originals`, by digests and thumbnails alone."""
     first = {one.digest: place for place, one in reversed(list(enumerate(among))) if one.digest}
     found = [first.get(one.digest) for one in pictures]
     ours, our_cells = _stacked(pictures)

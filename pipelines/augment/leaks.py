@@ -9,7 +9,7 @@ from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.io.likeness import Likeness, likenesses, originals
+from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
 from segmill.engine.language.parts import Parts
 from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
@@ -21,8 +21,8 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
     names = list(walk(folder, SUFFIXES))
     if not names:
         raise SegmillError(f"`backgrounds`: {folder} holds no images.")
-    # A training photo with no objects loses nothing as a background.
-    own = (entry for entry in dataset.photos if entry.objects or entry.split != "train")
+    # A training photo that is known to be empty loses nothing as a background.
+    own = (entry for entry in dataset.photos if entry.objects or entry.fault or entry.split != "train")
     for name, entry in _copies(list(zip(names, likenesses(folder, names), strict=True)), dataset, own):
         raise SegmillError(
             f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
@@ -84,5 +84,6 @@ def _copies(
     """The names of the pictures that are among these photos, each with its photo."""
     photos = [entry for entry in entries if entry.file]
     own = likenesses(dataset.folder, [entry.file for entry in photos])
-    places = originals([likeness for _, likeness in pictures], own)
+    files = [entry.file for entry in dataset.photos if entry.file]
+    places = originals([likeness for _, likeness in at_hand(pictures, dataset.folder, files)], own)
     return [(name, photos[place]) for (name, _), place in zip(pictures, places, strict=True) if place is not None]

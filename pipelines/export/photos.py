@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import UnusableError
-from segmill.engine.io.likeness import likenesses
+from segmill.engine.io.likeness import at_hand, likenesses
 from segmill.engine.sample import Sample
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.wording import counted
@@ -33,6 +33,7 @@ class RealPhotos:
     source: Path  # as the user named it
     folder: Path
     entries: list[LabelledPhoto]
+    files: list[str]  # of all the dataset's photos, in any split
     relabeller: Relabeller
     notes: list[str]
 
@@ -84,4 +85,5 @@ class RealPhotos:
         ends = {Origin("background", "/".join(parts[start:])) for parts in paths for start in range(len(parts))}
         own = list(zip(map(printable, files), likenesses(self.folder, files), strict=True))
         images = {likeness.digest: name for name, likeness in own}
-        return Watch(ends, images=images, copies=copies_among(training.pictures(self.notes), own))
+        pictures = at_hand(training.pictures(self.notes), self.folder, self.files)
+        return Watch(ends, images=images, copies=copies_among(pictures, own))

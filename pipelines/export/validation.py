@@ -65,7 +65,8 @@ def _real(path: Path, training: Manifest, needs: Need) -> RealPhotos:
         notes.append(f"The validation set has no object of {listing(ours)}.")
     complete = set(into.values()) == set(training.categories)
     relabeller = Relabeller(listed, into, complete, needs, dataset.panoptic_folder)
-    return RealPhotos(path, dataset.folder, entries, relabeller, notes)
+    files = [entry.file for entry in dataset.photos if entry.file]
+    return RealPhotos(path, dataset.folder, entries, files, relabeller, notes)
 
 
 def _held_out(path: Path, dataset: LabelledDataset) -> list[LabelledPhoto]:

@@ -15,6 +15,9 @@ from segmill.api import Bank, SegmillError, augment, compose, export, import_ban
 from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.formats.cutouts import TWIN
+from segmill.engine.sources.source import Skipped
+from segmill.pipelines.augment.leaks import check_backgrounds
+from segmill.pipelines.importing import CAPTION
 from tests.pipelines.test_splits import SIDES, used
 from tests.support import block, save_image
 
@@ -157,3 +160,49 @@ def test_the_users_class_order_comes_before_the_hosts(tmp_path, mapping, listed,
     assert list(yaml.safe_load((tmp_path / "dest/data.yaml").read_text())["names"].values()) == order
     rows = next((tmp_path / "dest/labels").iterdir()).read_text().splitlines()
     assert [order[int(row[0])] for row in rows] == ["tile", "zebra"]
+
+
+def frame(x=None):
+    """From a fixed camera, with an object that a thumbnail misses."""
+    pixels = scene(0, (640, 360))
+    if x is not None:
+        pixels[100:105, x : x + 6] = 255 * (pixels[100, x, 1] < 128)
+    return pixels
+
+
+def test_a_fixed_cameras_frames_are_no_copies_for_small_objects(tmp_path):
+    source = tmp_path / "set"
+    (source / "labels").mkdir(parents=True)
+    (source / "data.yaml").write_text("{train: images/train, val: images/val, names: [tile]}")
+    for name, x in {"train/a": 100, "val/c": 130, "train/copy": 130}.items():
+        save_image(source / f"images/{name}.jpg", frame(x), quality=60 if "copy" in name else 90)
+        (source / "labels" / name).parent.mkdir(exist_ok=True)
+        (source / f"labels/{name}.txt").write_text("0 .1 .1 .2 .1 .2 .3")
+    save_image(source / "images/train/empty.jpg", frame())
+    assert [entry.file for entry in open_dataset(source).photos if entry.fault] == ["images/train/copy.jpg"]
+    save_image(tmp_path / "photos/x.png", frame())
+    check_backgrounds(open_dataset(source), tmp_path / "photos")
+    compose(bank_of(source), tmp_path / "out", 1, backgrounds=tmp_path / "photos", **SMALL)
+    assert export(tmp_path / "out", tmp_path / "dest", validation=source).images == 1
+
+
+def test_a_photo_whose_objects_have_lost_their_labels_is_no_host_or_background(tmp_path):
+    file = labelled(tmp_path / "set", {"a.png": 0, "copy.jpg": 0, "empty.png": 1, "doubted.png": 2})
+    content = json.loads(file.read_text())
+    del content["annotations"][1:]
+    file.write_text(json.dumps(content))
+    dataset = open_dataset(file)
+    assert [entry.file for entry in dataset.photos if not entry.fault] == ["a.png", "empty.png", "doubted.png"]
+    dataset.photos[3].fault = Skipped("doubted.png", "a malformed label file")
+    resaved(tmp_path / "photos/x.jpg", 2)
+    with pytest.raises(SegmillError, match="is the dataset's train photo"):
+        check_backgrounds(dataset, tmp_path / "photos")
+
+
+def test_an_erased_caption_is_counted(tmp_path):
+    rgba = np.zeros((300, 300, 4), np.uint8)
+    rgba[20:220, 50:250] = 200, 0, 0, 255
+    cv2.putText(rgba, "Pictures.com", (50, 270), cv2.FONT_HERSHEY_SIMPLEX, 1, (9, 9, 9, 255), 2)
+    save_image(tmp_path / "cutouts/tile/a.png", rgba)
+    summary = import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    assert (summary.segments, summary.skipped) == (1, {CAPTION: 1})

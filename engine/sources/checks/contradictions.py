@@ -6,9 +6,12 @@ from pathlib import Path
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
+from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.finding.splits import split_of_folder
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
+
+LESSER = "a copy of it has labels that it lacks"
 
 
 def skip_lesser_copies(dataset: LabelledDataset) -> None:
@@ -25,7 +28,19 @@ def skip_lesser_copies(dataset: LabelledDataset) -> None:
             most |= own
         for entry, own in zip(group, counts, strict=True):
             if own != most:
-                entry.fault = Skipped(entry.photo.name, "a copy of it has labels that it lacks")
+                entry.fault = Skipped(entry.photo.name, LESSER)
+    for entry in _empty_copies(dataset.folder, photos):
+        entry.fault = Skipped(entry.photo.name, LESSER)
+
+
+def _empty_copies(folder: Path, photos: list[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Only these are doubted for their looks. Two labelled photos may differ in nothing but a tiny defect."""
+    empty = [entry for entry in photos if not entry.objects]
+    labelled = [entry.file for entry in photos if entry.objects]
+    if not (empty and labelled):
+        return []
+    found = originals(likenesses(folder, [entry.file for entry in empty]), likenesses(folder, labelled))
+    return [entry for entry, place in zip(empty, found, strict=True) if place is not None]
 
 
 def refuse_one_number_for_all(path: Path, dataset: LabelledDataset) -> None:

@@ -26,7 +26,9 @@ def _hold_out_twins(dataset: LabelledDataset) -> None:
     if _is_configured(dataset):
         return
     splits = splits_by_folder([entry.file for entry in dataset.photos])
-    for entry in dataset.training if splits else ():
+    if all(splits.get(entry.file, "train") != "train" for entry in dataset.training):
+        return  # a COCO file of one split was asked for by name
+    for entry in dataset.training:
         if not (dataset.format == "coco" and split_of_stem(entry.labels)):
             entry.split = splits.get(entry.file, "train")
 
