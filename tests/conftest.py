@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,9 @@ from tests.support import SHARED
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
-if not torch.cuda.is_available():
+INTERPRETED = not torch.cuda.is_available()
+
+if INTERPRETED:
     os.environ["TRITON_INTERPRET"] = "1"
     torch.set_num_threads(1)
 
@@ -31,6 +34,17 @@ def _private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SEGMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _large_tiles(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The interpreter pays by the tile, not by the pixel. The kernels' own tests keep the tiles that a GPU gets."""
+    if INTERPRETED and find_spec("triton") and request.path.parent.name != "kernels":
+        from segmill.kernels.cuda import paste
+
+        monkeypatch.setattr(paste, "ROWS", 64)
+        monkeypatch.setattr(paste, "COLUMNS", 128)
+        monkeypatch.setattr(paste, "COUNTERS", 1)
 
 
 @pytest.fixture(params=["numba", "triton"])

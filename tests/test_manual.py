@@ -10,6 +10,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
+from torchvision.models import resnet18
 
 from segmill.pipelines.cli import app
 from tests.support import ROOT, save_image
@@ -23,6 +25,8 @@ def blocks(page, language):
 
 def test_the_tutorial_trains_a_detector(data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    save_file(resnet18().state_dict(), "resnet.safetensors")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: "resnet.safetensors")
     shutil.copytree(data / "cutouts", "cutouts")
     rng = np.random.default_rng(0)
     for name in ("photos/a.jpg", "photos/b.jpg", "labelled/c.jpg"):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.kernels.hopper import compile_for_h100, compile_together
+from tests.kernels.hopper import compile_for_h100
 
 pytest.importorskip("triton")
 
@@ -38,7 +38,7 @@ def test_the_kernels_of_a_look_have_no_spills():
         (look, "box_kernel", [*SPRITES, None, False, look.BLOCK]),
         (look, "box_kernel", [*SPRITES, "*i32", True, look.BLOCK]),
     ]
-    code = compile_together([(module.__name__, kernel, arguments) for module, kernel, arguments in kernels])
+    code = "".join(compile_for_h100(module.__name__, kernel, arguments) for module, kernel, arguments in kernels)
     assert code.count(" STACK:0 ") == len(kernels)
 
 

@@ -53,13 +53,14 @@ def test_the_tiles_that_a_gpu_uses(monkeypatch, height, width, quality):
     assert_same_bytes(assorted(height, width)[1:3], quality)
 
 
-def test_every_quality():
-    """Quality reaches only the transform and the header, so the rest takes all hundred as one batch."""
+def test_qualities_from_least_to_best():
+    """Quality reaches only the transform and the header, so the rest takes them all as one batch."""
     images = assorted(16, 32)
-    tables = [jpeg_tables.tables_for(16, 32, quality, DEVICE) for quality in range(1, 101)]
+    qualities = range(1, 101) if DEVICE == "cuda" else (1, 2, 10, 25, 49, 50, 51, 75, 90, 95, 99, 100)
+    tables = [jpeg_tables.tables_for(16, 32, quality, DEVICE) for quality in qualities]
     coefficients = torch.cat([cuda.transform(torch.from_numpy(images).to(DEVICE), own) for own in tables])
     jpegs = iter(cuda.entropy_code(coefficients, tables[0]))
-    for quality, own in enumerate(tables, 1):
+    for quality, own in zip(qualities, tables, strict=True):
         found = [own.header + next(jpegs)[len(own.header) :] for _ in images]
         assert found == encode(images, quality), quality
 

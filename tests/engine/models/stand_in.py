@@ -133,6 +133,7 @@ class StandIn:
         profile = real.create_optimization_profile()
 
         def build(graph: Any, config: Any) -> bytes:
+            config.builder_optimization_level = 0  # the engine is never run
             assert real.build_serialized_network(graph, config) is not None
             self.built += 1
             model = onnx.load(self.parser.parse_from_file.call_args.args[0])
