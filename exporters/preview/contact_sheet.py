@@ -30,8 +30,9 @@ def short_name(item: SceneObject) -> str:
 
 def thumbnail(sample: Stored, side: int) -> Host:
     """[h,w,3]: the image with its longer side at `side` pixels."""
-    pixels = simplejpeg.decode_jpeg(sample.jpeg)
-    size = [max(1, round(side * length / max(pixels.shape[:2]))) for length in pixels.shape[1::-1]]
+    height, width, *_ = simplejpeg.decode_jpeg_header(sample.jpeg)
+    size = [max(1, round(side * length / max(width, height))) for length in (width, height)]
+    pixels = simplejpeg.decode_jpeg(sample.jpeg, min_width=size[0], min_height=size[1])
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 

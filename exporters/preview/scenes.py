@@ -65,7 +65,7 @@ def _shape(item: SceneObject, shrink: float) -> str:
 def _outline(item: SceneObject, shrink: float) -> str:
     """A path along the pixels' edges, holes and pieces included, within 0.75 of a thumbnail's pixel."""
     # Contours join pixels' centres. At twice the size those lie inside the corners, which rounding up then finds.
-    doubled = np.ascontiguousarray(boxed_mask(item)).repeat(2, 0).repeat(2, 1)
+    doubled = cv2.resize(boxed_mask(item), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     rings = []
     for contour in cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         simpler = cv2.approxPolyDP(contour, 1.5 * shrink, closed=True)
