@@ -23,7 +23,7 @@ class SceneObject(msgspec.Struct, gc=False):
     area: int
     visible_fraction: float
     iscrowd: int
-    origin: str  # "pasted", "host", or "pseudo" for a model's mask
+    origin: str  # "pasted", "host", "box" for a host's object with no mask, or "pseudo" for a model's mask
     segmentation: Rle
     colour: str = ""  # empty where no colour is known to dominate
     description: str = ""

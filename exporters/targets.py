@@ -74,7 +74,9 @@ class Examples:
                 raise SegmillError(f"Sample {index} has a host's object with a box and no mask. Use masks=False.")
             encoded = objects if pasted is None else objects[: len(objects) - len(pasted)]
             masks = torch.from_numpy(full_masks(encoded, sample.height, sample.width)).to(device)
-            target["masks"] = masks if pasted is None else torch.cat([masks, pasted]) if encoded else pasted
+            if pasted is not None:
+                masks = torch.cat([masks, pasted]) if encoded else pasted
+            target["masks"] = masks
         return target
 
     def finish(self, pixels: torch.Tensor, target: Target, sample: Sample) -> Example:

@@ -45,7 +45,10 @@ class VisiblePart(NamedTuple):
 def view_of(
     photo: Photo, labelled: Sequence[LabelledObject], crop: tuple[int, ...], canvas: tuple[int, int], keep_boxes: bool
 ) -> HostView:
-    """`crop` is a CROP. With `keep_boxes`, an object that has no usable mask goes by its box."""
+    """`crop` is the photo's number, its scaled width and height, and the canvas's x and y on it.
+
+    With `keep_boxes`, an object that has no usable mask goes by its box.
+    """
     objects = []
     unusable = set()
     for item in labelled:

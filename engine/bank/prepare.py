@@ -22,6 +22,7 @@ from segmill.kernels.records import MAX_SIDE, OWNING_ALPHA
 USUAL = 90, "420"
 FINE = 95, "444"
 FINE_SIDE = 96
+COLOUR_SIDE = 96  # at most, of the level whose colours are named
 MIN_AREA = 100
 LEAST_SOLID = 0.25  # the mask's share of the pixels that are at least a quarter opaque
 
@@ -76,12 +77,12 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     stored = []
     for level in levels:
         quality, chroma = FINE if max(level.shape) <= FINE_SIDE else USUAL
-        colour = simplejpeg.encode_jpeg(level, quality, "RGBX", chroma)
-        data = colour + zstandard.compress(level[..., 3].tobytes())
-        stored.append(Level(len(payload), len(colour), len(data) - len(colour), xxhash.xxh3_64_intdigest(data)))
+        jpeg = simplejpeg.encode_jpeg(level, quality, "RGBX", chroma)
+        data = jpeg + zstandard.compress(level[..., 3].tobytes())
+        stored.append(Level(len(payload), len(jpeg), len(data) - len(jpeg), xxhash.xxh3_64_intdigest(data)))
         payload += data
 
-    small = next(level for level in levels if max(level.shape) <= 96)
+    small = next(level for level in levels if max(level.shape) <= COLOUR_SIDE)
     colour = dominant_colour(small)
     cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
     segment = Segment(

@@ -18,8 +18,8 @@ from segmill.engine.io.folders import cache_folder, locked, require_empty, write
 from segmill.engine.io.stores import StorePath, on_store, sizes
 
 UPLOADING = ".uploading"
-# A store can't append, so a file that has grown is sent whole. After an upload, none is made for so many times as long.
-REST = 20
+# A store can't append, so a file that has grown is sent whole. The pause after an upload grows with it.
+REST = 20  # times as long as the upload took
 
 log = logging.getLogger(__name__)
 

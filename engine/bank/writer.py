@@ -56,7 +56,8 @@ class BankWriter:
             self._sync()
             parts.append(0)
             if self._part:
-                self._part = self._part.close()
+                self._part.close()
+            self._part = None
         self._part = self._part or self.append(bank.part_name(len(parts) - 1), parts[-1])
         segment = msgspec.structs.replace(item.segment, part=len(parts) - 1, offset=parts[-1])
         record = bank.pack(segment)

@@ -173,7 +173,10 @@ class StorePath:
             if self.url.partition(":")[0] not in _ATOMIC:
                 store.makedirs(key.rpartition("/")[0], exist_ok=True)
                 first = f"{key.rpartition('/')[0]}/.{uuid.uuid4().hex}.partial"
-            store.pipe_file(first, source) if isinstance(source, bytes) else store.put_file(str(source), first)
+            if isinstance(source, bytes):
+                store.pipe_file(first, source)
+            else:
+                store.put_file(str(source), first)
             if first != key:
                 store.mv(first, key)
 

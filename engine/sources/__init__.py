@@ -1,1 +1,1 @@
-"""Users' files, read as cut-outs: folders, and COCO, LVIS and panoptic annotations."""
+"""Reading users' cut-outs and labelled datasets."""

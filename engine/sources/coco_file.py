@@ -68,8 +68,15 @@ class _Image(msgspec.Struct, gc=False):
     split: Any = None
 
     def photo(self) -> Photo:
-        _, _, _, *rest, _ = msgspec.structs.astuple(self)
-        return Photo(self.id, self.width or 0, self.height or 0, *rest)
+        return Photo(
+            id=self.id,
+            width=self.width or 0,
+            height=self.height or 0,
+            file_name=self.file_name,
+            coco_url=self.coco_url,
+            neg_category_ids=self.neg_category_ids,
+            not_exhaustive_category_ids=self.not_exhaustive_category_ids,
+        )
 
 
 class _File(msgspec.Struct):

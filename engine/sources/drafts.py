@@ -34,7 +34,7 @@ class Draft:
     size: tuple[int, int] = (0, 0)
     objects: list[tuple[str, LabelledObject]] = field(default_factory=list)  # each with its class's name
     left_out: list[tuple[str, str]] = field(default_factory=list)  # the ids of other marks, and what they are
-    lone_marks: list[str] = field(default_factory=list)  # the labels of lines and points that are on no such object
+    lone_marks: list[str] = field(default_factory=list)  # labels of lines and points on no object of their class
     fields: list[str] = field(default_factory=list)  # those that aren't carried, once for each object
     fault: Skipped | None = None
     embedded: bool = False  # whether it has a copy of the photo

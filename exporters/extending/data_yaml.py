@@ -3,7 +3,6 @@
 import json
 import os
 import posixpath
-from collections.abc import Container
 from pathlib import Path
 
 import yaml
@@ -52,10 +51,9 @@ class DataYaml:
         if place.is_dir():
             return (target.root / target.photo).is_relative_to(place)
         name = target.name_of(place)
-        wanted = {target.photo}
-        return any(self._photo_in(name, line, self._photos) in wanted for line in read_exactly(place).splitlines())
+        return target.photo in (self._photo_in(name, line) for line in read_exactly(place).splitlines())
 
-    def _photo_in(self, name: str, line: str, photos: Container[str]) -> str:
+    def _photo_in(self, name: str, line: str) -> str:
         """The photo that has the longest end of a line's path, unless that is another file's."""
         path = line.strip('\ufeff" \t\r\n').replace("\\", "/")
         root = self._target.root
@@ -64,10 +62,10 @@ class DataYaml:
         parts = [part for part in path.split("/") if part not in ("", ".", "..")]
         ends = ("/".join(parts[start:]) for start in range(len(parts)))
         candidates = (posixpath.join(base, end) for end in ends for base in (posixpath.dirname(name), ""))
-        return next((candidate for candidate in candidates if candidate in photos), "")
+        return next((candidate for candidate in candidates if candidate in self._photos), "")
 
     def _moved(self, name: str, line: str) -> str:
-        photo = self._photo_in(name, line, self._photos)
+        photo = self._photo_in(name, line)
         return self._line(name, photo) + line[len(line.rstrip("\r\n")) :] if photo else line
 
     def _line(self, name: str, photo: str) -> str:

@@ -1,1 +1,1 @@
-"""Self-contained HTML previews. `shell` and `charts` know nothing of datasets."""
+"""Previews, as PNG sheets and self-contained HTML pages. `shell` and `charts` know nothing of datasets."""

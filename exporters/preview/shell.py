@@ -1,6 +1,6 @@
 """One HTML file that needs nothing else: head, style, heading and sections.
 
-Every function in this folder escapes the text that it is given, and returns markup. No text reaches a script.
+Every function in this folder that returns markup escapes the text that it is given. No text reaches a script.
 """
 
 import base64
