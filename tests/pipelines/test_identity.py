@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tarfile
 from collections import Counter
 from itertools import combinations
@@ -272,6 +273,13 @@ def test_an_archive_for_each_category_does_not_make_its_folders_the_categories(t
             tar.add(cutouts(tmp_path / name, "front", "side"), ".")
     with pytest.raises(SegmillError, match=r"cat\.tar and dog\.tar both hold"):
         folder_source(tmp_path / "in", None, None)
+
+
+def test_a_zip_that_is_not_read_is_no_rival_to_the_tar_file_beside_it(tmp_path):
+    cutouts(tmp_path / "unpacked", "cat", "dog")
+    shutil.make_archive(tmp_path / "in" / "pets", "tar", tmp_path / "unpacked")
+    shutil.make_archive(tmp_path / "in" / "backup", "zip", tmp_path / "unpacked")
+    assert [one.name for one in folder_source(tmp_path / "in", None, None).categories] == ["cat", "dog"]
 
 
 def test_a_list_is_added_to_a_bank_one_to_one():

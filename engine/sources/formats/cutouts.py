@@ -21,6 +21,7 @@ from segmill.engine.models.sam.matting import SamMatting
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
 from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.finding.listing import is_archive, listed_files
+from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
 
@@ -158,7 +159,7 @@ def folder_source(
 
 def _refuse_archives_of_one_category(folder: Path) -> None:
     """`dog.tar` and `cat.tar` may each hold `front/` and `side/`. Numbered archives are only parts of one set."""
-    archives = sorted(path for path in folder.glob("[!.]*") if is_archive(path) and path.is_file())
+    archives = sorted(path for path in folder.glob("[!.]*") if is_archive(path) and path.is_file() and not is_zip(path))
     names = {re.sub(r"[\W\d_]+", "", path.name.partition(".")[0]): path for path in archives}
     holders = dict[str, Path]()
     for path in names.values() if len(names) > 1 else ():
