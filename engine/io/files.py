@@ -50,6 +50,11 @@ def printable(name: str) -> str:
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
+def plain(path: Path) -> Path:
+    """Absolute, with no `..`, and with its links left as they are."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def walk(folder: Path, suffixes: tuple[str, ...], _above: tuple[Path, ...] = ()) -> Iterator[str]:
     """Relative paths of the files with those suffixes, in a fixed order. Follows links, but not in circles."""
     real = folder.resolve()

@@ -10,7 +10,7 @@ import yaml
 
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.files import printable, read_text
+from segmill.engine.io.files import plain, printable, read_text
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import listed
 from segmill.engine.sources.finding.splits import Split, settle, split_of_folder, split_of_path, splits_by_folder
@@ -65,7 +65,7 @@ def find_config(tree: Tree) -> Path | None:
 
 def root_of(config: Config) -> Path:
     """The file's own folder, unless it puts the training photos elsewhere."""
-    own = _plain(config.file.parent)
+    own = plain(config.file.parent)
     places = [(split, locate_entry(config, entry, Path(own.anchor))) for split, entry in config.entries]
     if all(place.is_relative_to(own) for split, place in places if place and split == "train"):
         return config.file.parent
@@ -79,7 +79,7 @@ def root_of(config: Config) -> Path:
 
 def splits_of(config: Config, tree: Tree, photos: list[str]) -> tuple[dict[str, Split], list[str]]:
     """The split of each photo that is in one, and notes. A `val/` within a training folder is held out."""
-    root = _plain(tree.root)
+    root = plain(tree.root)
     members = defaultdict[Split, list[str]](list)
     notes = []
     lost = set[Split]()
@@ -118,7 +118,7 @@ def locate_entry(config: Config, entry: str, root: Path) -> Path | None:
     Roboflow's `../train/images` means `train/images`. A path from another machine stands for its longest end that is
     there, but a last word such as `images` alone proves nothing.
     """
-    own = _plain(config.file.parent)
+    own = plain(config.file.parent)
     parts = [part for part in entry.split("/") if part not in ("", ".", "..")]
     ends = [parts[start:] for start in range(1, len(parts))]
     ends = [end for end in ends if len(end) > 1 or split_of_folder(end[0].removesuffix(".txt"))]
@@ -126,16 +126,12 @@ def locate_entry(config: Config, entry: str, root: Path) -> Path | None:
     places = [*stated, own.joinpath(*parts), own / entry, *(own.joinpath(*end) for end in ends)]
     if root != Path(own.anchor):
         places += [root.joinpath(*end) for end in [parts, *ends]]
-    within = (place for place in map(_plain, places) if place.is_relative_to(root))
+    within = (place for place in map(plain, places) if place.is_relative_to(root))
     found = next((place for place in within if os.path.exists(place)), None)  # noqa: PTH110  (it takes any name)
-    written = _plain(own / entry)
-    if found and found not in (written, own.joinpath(*parts), *map(_plain, stated)) and os.path.exists(written):  # noqa: PTH110
+    written = plain(own / entry)
+    if found and found not in (written, own.joinpath(*parts), *map(plain, stated)) and os.path.exists(written):  # noqa: PTH110
         raise SegmillError(
             f"In {config.file}, {entry} could mean {written} or {found}. Keep all the photos in the dataset's folder, "
             "and give their paths from there."
         )
     return found
-
-
-def _plain(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))

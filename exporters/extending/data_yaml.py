@@ -8,10 +8,11 @@ from pathlib import Path
 import yaml
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import plain
 from segmill.engine.sources.yolo_config import SPLIT_KEYS, Config, locate_entry
 from segmill.exporters.exporting.format import Documents
 from segmill.exporters.extending.lists import read_exactly, with_lines
-from segmill.exporters.extending.target import Target, plain
+from segmill.exporters.extending.target import Target
 
 Paths = str | list[str]
 

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.files import printable, walk
+from segmill.engine.io.files import plain, printable, walk
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import listed, split_lists
 from segmill.engine.sources.finding.split_tables import split_tables
@@ -56,11 +56,6 @@ class Target:
 
     def tree(self) -> Tree:
         return _tree(self.root, self.copied or self.root)
-
-
-def plain(path: Path) -> Path:
-    """Absolute, with no `..`, and with its links left as they are."""
-    return Path(os.path.normpath(path.absolute()))
 
 
 def beside(name: str, file: str) -> str:

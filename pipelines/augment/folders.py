@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import plain
 from segmill.engine.io.folders import require_empty
 from segmill.engine.io.stores import locate, on_store
 from segmill.exporters.exporting.destination import INVENTORY
-from segmill.exporters.extending.target import Target, plain
+from segmill.exporters.extending.target import Target
 
 WORK = ".segmill-augment"
 
