@@ -23,8 +23,8 @@ class Runs(NamedTuple):
 
     def rle(self, scene: int, count: int, pixels: int) -> list[str]:
         """Compressed COCO counts of the background (first) and of owners 1 to `count`, as pycocotools writes them."""
-        text, ends = cpu.rle(self.runs[self.starts[scene] : self.starts[scene + 1]], count, pixels)
-        counts: list[str] = text[:ends].tobytes().decode("ascii").split(" ")
+        text, length = cpu.rle(self.runs[self.starts[scene] : self.starts[scene + 1]], count, pixels)
+        counts: list[str] = text[:length].tobytes().decode("ascii").split(" ")
         return counts
 
     def contacts(self, scene: int, count: int, height: int, least: int, share: float) -> list[list[int]]:

@@ -8,7 +8,7 @@ from segmill.kernels.runs import Runs
 LEAST_CONTACT = 0.02  # of the canvas's width
 FEWEST_COLUMNS = 5
 LEAST_OUTLINE = 0.2  # of the smaller one's. With less, the two barely touch
-MOST_VISIBLE = 0.95  # less than the rest is not seen to be missing
+MOST_VISIBLE = 0.95  # an object that shows more of itself than this doesn't look hidden
 
 
 def mark_hidden(pasted: Sequence[SceneObject], slots: Sequence[int], runs: Runs, scene: int) -> None:
@@ -18,8 +18,7 @@ def mark_hidden(pasted: Sequence[SceneObject], slots: Sequence[int], runs: Runs,
     height, width = pasted[0].segmentation.size
     every = runs.areas.shape[1]
     by_slot = dict(zip(slots, pasted, strict=True))
-    for under, over in runs.contacts(
-        scene, every, height, max(FEWEST_COLUMNS, round(LEAST_CONTACT * width)), LEAST_OUTLINE
-    ):
+    columns = max(FEWEST_COLUMNS, round(LEAST_CONTACT * width))
+    for under, over in runs.contacts(scene, every, height, columns, LEAST_OUTLINE):
         if under in by_slot and over in by_slot and by_slot[under].visible_fraction <= MOST_VISIBLE:
             by_slot[under].hidden_by += (by_slot[over].id,)

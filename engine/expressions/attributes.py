@@ -28,10 +28,10 @@ def attributes(category: Category, phrase: str, colour: str, description: str, f
     features = tuple(dict.fromkeys(text.replace("gray", "grey") for text in kept if text))
 
     # A colour that the text contradicts is in doubt. No person is described by the colour of their pixels.
-    said = (NEAR_COLOURS.keys() - own) & set(words_of(" ".join([phrase, *features]).replace("gray", "grey")))
+    said = _colours_in(phrase, *features) - own
     if not colour and len(said) == 1 and said <= set(features):
         (colour,) = said
-    opening = set(words_of(TAIL.split(phrase, 1)[0].replace("gray", "grey")))
+    opening = _colours_in(TAIL.split(phrase, 1)[0])
     if colour and said & opening and not said & {colour, *NEAR_COLOURS[colour]}:
         phrase = ""  # "red mug" is no name for one that is plainly blue
     if spoken.person or (said and colour not in said):
@@ -43,8 +43,12 @@ def attributes(category: Category, phrase: str, colour: str, description: str, f
 
 def true_pair(category: Category, known: Attributes, colour_pair: str) -> str:
     """The two measured colours, unless the object is a person or its text names another colour."""
-    said = NEAR_COLOURS.keys() & set(words_of(" ".join([known.phrase, *known.features]).replace("gray", "grey")))
+    said = _colours_in(known.phrase, *known.features)
     return "" if kind(category).person or known.colour or said - set(colour_pair.split()) else colour_pair
+
+
+def _colours_in(*texts: str) -> set[str]:
+    return NEAR_COLOURS.keys() & words_of(" ".join(texts).replace("gray", "grey"))
 
 
 def _placeless(text: str, own: set[str]) -> str:

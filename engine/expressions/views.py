@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from segmill.engine.expressions.form import BY_LIGHT, Clause
 from segmill.engine.expressions.scene import Scene, Vocabulary
+from segmill.engine.language.tokens import words_of
 from segmill.engine.sample import Expression, Sample, SceneObject, count_rivals
 from segmill.kernels.arrays import Host
 
@@ -296,12 +297,8 @@ _PLAIN_WORDS = frozenset({"the", "a", "an", "all", "both", "every", "each", "of"
 
 def _speaks_of_sides(text: str, names: list[str]) -> bool:
     """Of the sides of the picture, that is, and not as part of one of the names."""
-    rest = _unnamed(text, names).lower()
-    return any(re.match(r"(?:left|right)(?!over)", word) for word in _words(rest))
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
+    rest = _unnamed(text, names)
+    return any(re.match(r"(?:left|right)(?!over)", word) for word in words_of(rest))
 
 
 def _free_text(said: Expression, view: View, scene: Scene | None, vocabulary: Vocabulary, sample: Sample) -> str | None:
@@ -352,4 +349,4 @@ def _self_contained(said: Expression, view: View, vocabulary: Vocabulary, sample
         recorded = [item.phrase, item.colour, *item.features, *_names(item.category_id, vocabulary)]
         for words in sorted(filter(None, recorded), key=len, reverse=True):
             text = re.sub(rf"\b{re.escape(words)}\b", " ", text, flags=re.IGNORECASE)
-    return _PLAIN_WORDS.issuperset(_words(text))
+    return _PLAIN_WORDS.issuperset(words_of(text))

@@ -4,7 +4,7 @@ import gc
 import logging
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -21,8 +21,16 @@ def _stamp(module: str) -> str:
     """A hash of a module's source, and of all of segmill's that it imports."""
     path = getattr(sys.modules.get(module), "__file__", None)
     source = Path(path).read_text("utf-8") if path else ""
-    sources = "".join(map(_stamp, re.findall(r"^from (segmill\S+) import", source, re.MULTILINE)))
-    return xxhash.xxh32_hexdigest((source + sources).encode())
+    stamps = "".join(map(_stamp, _imported(source)))
+    return xxhash.xxh32_hexdigest((source + stamps).encode())
+
+
+def _imported(source: str) -> Iterator[str]:
+    """The modules of segmill's that a source imports from, or imports whole, as in `from a_package import a_module`."""
+    for origin, names in re.findall(r"^from (segmill\S+) import (.*)", source, re.MULTILINE):
+        yield origin
+        members = (f"{origin}.{name.split()[0]}" for name in names.split(", "))
+        yield from (member for member in members if member in sys.modules)
 
 
 @cache

@@ -1,9 +1,10 @@
 import gc
 import logging
+from pathlib import Path
 
 import numpy as np
 
-from segmill.kernels.cpu import jit
+from segmill.kernels.cpu import blend, jit
 
 
 def test_a_callee_is_compiled_once_for_all_constants_and_the_log_says_so(caplog, monkeypatch):
@@ -24,3 +25,8 @@ def test_a_callee_is_compiled_once_for_all_constants_and_the_log_says_so(caplog,
     assert scaled(4, 5) == 20
     assert [record.getMessage().split()[0] for record in caplog.records] == ["Compiling"]
     assert gc.isenabled()
+
+
+def test_the_cache_stamp_covers_a_module_that_is_imported_whole():
+    imported = set(jit._imported(Path(blend.__file__).read_text("utf-8")))
+    assert {"segmill.kernels.cielab", "segmill.kernels.records"} <= imported

@@ -89,7 +89,7 @@ class Kind(Layout):
 
 
 def _place(annotation: Annotation, photo: Photo, width: int, height: int) -> Place | str:
-    """Or why it has none."""
+    """The box's place on the canvas, or the reason why it has none."""
     try:
         x, y, w, h = _decode(annotation.bbox)
     except msgspec.DecodeError:
@@ -101,8 +101,6 @@ def _place(annotation: Annotation, photo: Photo, width: int, height: int) -> Pla
     across = width / photo.width
     down = height / photo.height
     area = min(w * across * h * down, width * height)
-    return (
-        (area, (x + w / 2) * across, (y + h / 2) * down)
-        if area >= SMALLEST
-        else f"under {SMALLEST} pixels on the canvas"
-    )
+    if area < SMALLEST:
+        return f"under {SMALLEST} pixels on the canvas"
+    return area, (x + w / 2) * across, (y + h / 2) * down
