@@ -51,7 +51,7 @@ def verify(dataset: str | Path, *, workers: int | None = None, progress: Progres
             # Keys that rise are unique, and that takes no memory to see.
             unordered = [key for before, key in pairwise([last, *keys]) if key <= before]
             faults += found + [Fault(shard.name, key, "its key is repeated or out of order") for key in unordered]
-            samples = samples + len(keys)
+            samples += len(keys)
             last = keys[-1] if keys else last
     return VerifySummary(len(manifest.shards), samples, faults, time.perf_counter() - began)
 

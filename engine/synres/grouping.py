@@ -22,9 +22,10 @@ def group_targets(soft: Masks, settings: SynresSettings) -> list[list[Group]]:
     """
     if soft.ndim != 5 or not soft.shape[1]:
         raise ValueError(f"Expected [T,M,N,H,W] soft masks of one image or more, not {tuple(soft.shape)}")
-    level = settings.threshold * (255 if str(soft.dtype).endswith("uint8") else 1)
+    is_uint8 = str(soft.dtype).endswith("uint8")
+    level = settings.threshold * (255 if is_uint8 else 1)
     # A whole number keeps the comparison in uint8.
-    agreement = mean_iou(soft >= (int(np.ceil(level)) if str(soft.dtype).endswith("uint8") else level))
+    agreement = mean_iou(soft >= (int(np.ceil(level)) if is_uint8 else level))
     groups = []
     for t, ious in enumerate(agreement):
         alone = [(j,) for j in range(len(ious)) if ious[j, j] > 0]

@@ -64,9 +64,8 @@ def read_images(folder: Path) -> list[Host]:
 def write_images(folder: Path, images: Host) -> None:
     """The first is written last, so that its being there says that all are."""
     for i in reversed(range(len(images))):
-        write_whole(
-            folder / f"image-{i}.jpg", simplejpeg.encode_jpeg(np.ascontiguousarray(images[i]), 97, "RGB", "444")
-        )
+        jpeg = simplejpeg.encode_jpeg(np.ascontiguousarray(images[i]), 97, "RGB", "444")
+        write_whole(folder / f"image-{i}.jpg", jpeg)
 
 
 def read_masks(folder: Path, images: int, expressions: int, largest: int) -> Host:

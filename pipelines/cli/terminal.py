@@ -61,7 +61,8 @@ class _Terminal(Progress):
         self._done += count
         if (now := time.monotonic()) - self._shown < (LOG_SECONDS if self.bar.disable else 0.1):
             return
-        self._shown, rate = now, max(1, self._done - self._first) / (now - self._began)
+        self._shown = now
+        rate = max(1, self._done - self._first) / (now - self._began)
         left = timedelta(seconds=round((self._total - self._done) / rate))
         line = f"{self._done:,}/{self._total:,} {self._unit}, {rate:,.1f} a second, {left} left"
         if self.bar.disable:

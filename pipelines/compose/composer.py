@@ -231,9 +231,8 @@ class ShardWork:
         with Composer(self.job, machine_for(self.backends(), cores, self.cache_mb)) as composer:
 
             def run(numbers: list[int], advance: Callable[[int], None]) -> Report:
-                composer.shards(
-                    self.sink, {n: range(n * size, min(n * size + size, self.count)) for n in numbers}, advance
-                )
+                spans = {n: range(n * size, min(n * size + size, self.count)) for n in numbers}
+                composer.shards(self.sink, spans, advance)
                 return composer.report()
 
             yield run

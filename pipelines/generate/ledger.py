@@ -57,7 +57,7 @@ class Ledger:
         if isinstance(outcome.result, Prepared):
             self._writer.add(outcome.result)
             row = self._rows + self.added
-            self.added = self.added + 1
+            self.added += 1
         else:
             self._skipped.add(outcome.result)
             self.rejected[outcome.result.reason] += 1

@@ -14,7 +14,6 @@ class ClipTable(Clip):
         """[P,T] cosines for [P,H,H,3] uint8 pictures. The network takes pairs, so the shorter list is repeated."""
         rows = torch.arange(max(len(pictures), len(texts)))
         pixels, tokens = self._inputs(torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2), texts)
-        seen, read = normalize(self._run(pixels[rows % len(pixels)], tokens[rows % len(tokens)]).float(), dim=2).unbind(
-            1
-        )
+        embeddings = self._run(pixels[rows % len(pixels)], tokens[rows % len(tokens)])
+        seen, read = normalize(embeddings.float(), dim=2).unbind(1)
         return (seen[: len(pictures)] @ read[: len(texts)].T).cpu().numpy()

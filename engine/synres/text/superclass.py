@@ -71,7 +71,10 @@ def generalise(text: str, uniform: Uniform, probability: float = 0.7, beside: It
     shouted = text.isupper() and len(text) > 2
     for start, (end, word) in sorted(edits.items(), reverse=True):
         old = spans[start][0]
-        word = word.upper() if shouted else word.capitalize() if old.istitle() else word
+        if shouted:
+            word = word.upper()
+        elif old.istitle():
+            word = word.capitalize()
         text = text[: spans[start].start()] + word + text[spans[end - 1].end() :]
     return text
 
