@@ -156,7 +156,7 @@ class Paste:
 def _index(index: SupportsIndex) -> int:
     number = operator.index(index)
     if not 0 <= number < 1 << 56:
-        raise SegmillError(f"`index` must be from 0 to 2**56, not {number}.")
+        raise SegmillError(f"`index` must be from 0 to 2**56 - 1, not {number}.")
     return number
 
 

@@ -69,7 +69,7 @@ class GenerateSettings(Settings, frozen=True):
         prompt = self.prompt_for(guided=False)
         try:
             prompt.format(name="", view="", description="")
-        except (LookupError, ValueError, AttributeError):
+        except (LookupError, ValueError, AttributeError, TypeError):
             raise ValueError("`prompt` may hold {name}, {view} and {description}, and no other braces") from None
         if "{description}" not in prompt:
             raise ValueError("`prompt` must hold {description}, or the segments would not be as their labels say")
