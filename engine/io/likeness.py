@@ -7,6 +7,7 @@ before a fixed camera, so where both files are at hand, their details must agree
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -94,6 +95,18 @@ def _cells(small: Host) -> bytes:
     values = np.append(brightness, colours).round().clip(UNKNOWN + 1, 255)
     known = np.append(opaque, opaque.reshape(blocks).all((1, 3)).repeat(3))
     return np.where(known, values, UNKNOWN).astype(np.uint8).tobytes()
+
+
+def turns(picture: Likeness) -> list[Likeness]:
+    """The thumbnails of its seven other poses, by flips and quarter turns."""
+    if len(picture.thumbnail) != LENGTH:
+        return []
+    cells = np.frombuffer(picture.thumbnail, np.uint8)
+    grids = [cells[: SIDE**2].reshape(SIDE, SIDE), cells[SIDE**2 :].reshape(BLOCKS, BLOCKS, 3)]
+    mirrored = [grid.swapaxes(0, 1) for grid in grids]
+    flips = product((grids, mirrored), (1, -1), (1, -1))
+    poses = [b"".join(grid[::down, ::across].tobytes() for grid in own) for own, down, across in flips]
+    return [Likeness(b"", pose) for pose in poses[1:]]
 
 
 def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[int | None]:

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
@@ -10,8 +12,10 @@ from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.finding.splits import split_of_folder
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
+from segmill.kernels.arrays import Host
 
 LESSER = "a copy of it has labels that it lacks"
+SAME_PLACE = 0.02  # of a photo's side, by which two boxes of one object may differ
 
 
 def skip_lesser_copies(dataset: LabelledDataset) -> None:
@@ -29,18 +33,38 @@ def skip_lesser_copies(dataset: LabelledDataset) -> None:
         for entry, own in zip(group, counts, strict=True):
             if own != most:
                 entry.fault = Skipped(entry.photo.name, LESSER)
-    for entry in _empty_copies(dataset.folder, photos):
+    for entry in _lesser_look_alikes(dataset.folder, photos):
         entry.fault = Skipped(entry.photo.name, LESSER)
 
 
-def _empty_copies(folder: Path, photos: list[LabelledPhoto]) -> list[LabelledPhoto]:
-    """Only these are doubted for their looks. Two labelled photos may differ in nothing but a tiny defect."""
-    empty = [entry for entry in photos if not entry.objects]
-    labelled = [entry.file for entry in photos if entry.objects]
-    if not (empty and labelled):
+def _lesser_look_alikes(folder: Path, photos: list[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Each is set beside its look-alike that has the most labels."""
+    ranked = sorted(photos, key=lambda entry: -len(entry.objects))
+    fewer = [entry for entry in ranked if len(entry.objects) < len(ranked[0].objects)]
+    if not fewer:
         return []
-    found = originals(likenesses(folder, [entry.file for entry in empty]), likenesses(folder, labelled))
-    return [entry for entry, place in zip(empty, found, strict=True) if place is not None]
+    fuller = [entry for entry in ranked if len(entry.objects) > len(ranked[-1].objects)]
+    own = likenesses(folder, [entry.file for entry in fewer])
+    found = originals(own, likenesses(folder, [entry.file for entry in fuller]))
+    pairs = zip(fewer, found, strict=True)
+    return [entry for entry, place in pairs if place is not None and _has_only_some(entry, fuller[place])]
+
+
+def _has_only_some(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
+    """Looks are not enough, since two labelled photos may differ in nothing but where their tiny defects are."""
+    if len(entry.objects) >= len(other.objects):
+        return False
+    theirs = _places(other)
+    return all(
+        any(category == twin and abs(box - twin_box).max() <= SAME_PLACE for twin, twin_box in theirs)
+        for category, box in _places(entry)
+    )
+
+
+def _places(entry: LabelledPhoto) -> list[tuple[int | None, Host]]:
+    """Each object's class, and its box in shares of the photo's sides."""
+    sides = np.maximum([entry.photo.width, entry.photo.height] * 2, 1)
+    return [(item.category_id, np.divide(item.box or (0, 0, 0, 0), sides)) for item in entry.objects]
 
 
 def refuse_one_number_for_all(path: Path, dataset: LabelledDataset) -> None:

@@ -1,7 +1,10 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
+from collections import defaultdict
+from pathlib import PurePosixPath
+
 from segmill.engine.bank.prepare import photo_family
-from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.io.likeness import Likeness, likenesses, originals, turns
 from segmill.engine.sources.finding.splits import split_of_path, split_of_stem, splits_by_folder
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
@@ -48,11 +51,35 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
     if not held_out:
         return []
     own = likenesses(dataset.folder, [entry.file for entry in training])
-    found = originals(own, likenesses(dataset.folder, held_out))
+    theirs = likenesses(dataset.folder, held_out)
+    found = originals(own, theirs)
     # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
     families = {photo_family(entry.file) for entry, place in zip(training, found, strict=True) if place is not None}
+    families |= _turned_families(
+        dict(zip((entry.file for entry in training), own, strict=True)), dict(zip(held_out, theirs, strict=True))
+    )
     copies = [entry for entry in training if photo_family(entry.file) in families]
     if copies and len(copies) == len(training):
         dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
         return []
     return copies
+
+
+def _turned_families(training: dict[str, Likeness], held_out: dict[str, Likeness]) -> set[str]:
+    """Names alone collide too often, but a namesake that matches once it is flipped or turned is the same photo."""
+    namesakes = defaultdict[str, list[Likeness]](list)
+    for file, picture in held_out.items():
+        namesakes[_family_name(file)].append(picture)
+    suspects = defaultdict[str, list[str]](list)
+    for file in training:
+        suspects[_family_name(file)].append(file)
+    families = set[str]()
+    for name in suspects.keys() & namesakes.keys():
+        poses = [(file, pose) for file in suspects[name] for pose in turns(training[file])]
+        found = originals([pose for _, pose in poses], namesakes[name])
+        families |= {photo_family(file) for (file, _), place in zip(poses, found, strict=True) if place is not None}
+    return families
+
+
+def _family_name(file: str) -> str:
+    return photo_family(PurePosixPath(file).name)

@@ -194,3 +194,22 @@ def test_lists_hold_photos_out_where_data_yaml_holds_none_out(tmp_path):
     put(yolo(tmp_path, "all/a", "all/b") / "data.yaml", "names: [ant]\ntrain: all/images\nval: all/images")
     put(tmp_path / "autosplit_val.txt", "./all/images/b.png\n")
     assert usable(tmp_path) == ["all/images/a.png"]
+
+
+@pytest.mark.parametrize("turn", [np.fliplr, np.flipud, np.rot90])
+def test_a_turned_namesake_of_a_validation_photo_is_held_out(tmp_path, turn):
+    names = [f"{stem}_jpg.rf.{str(number) * 32}" for number, stem in enumerate("abab")]
+    yolo(tmp_path, *(f"train/{name}" for name in names[:2]), *(f"valid/{name}" for name in names[2:]))
+    pixels = np.random.default_rng(0).integers(0, 256, (24, 24, 3)).repeat(2, 0).repeat(3, 1)
+    save_image(tmp_path / f"train/images/{names[0]}.png", turn(pixels))
+    save_image(tmp_path / f"valid/images/{names[2]}.png", pixels)
+    assert usable(tmp_path) == [f"train/images/{names[1]}.png"]
+
+
+@pytest.mark.parametrize(("first", "kept"), [("0.5 0.5", "a"), ("0.8 0.8", "ab")])
+def test_a_copy_saved_again_with_only_some_of_its_labels_is_skipped(tmp_path, first, kept):
+    yolo(tmp_path, "train/a", "train/b", "valid/c")
+    save_image(tmp_path / "train/images/a.png", made.pixels("a"))
+    save_image(tmp_path / "train/images/b.png", made.pixels("a") | 1)
+    put(tmp_path / "train/labels/a.txt", f"0 {first} 0.2 0.2\n0 0.2 0.2 0.2 0.2\n")
+    assert usable(tmp_path) == [f"train/images/{stem}.png" for stem in kept]
