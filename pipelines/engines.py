@@ -59,7 +59,8 @@ def check_engines(job: Job, device: str = "cuda") -> list[EngineRecord]:
     def check(network: "Network") -> EngineRecord:
         record = read_record(engine_key(network, target).folder)
         if record is None:
-            raise SegmillError(f"There is no {network.name} engine for these settings. Run: segmill engines build")
+            remedy = "Run: segmill engines build, with the same arguments."
+            raise SegmillError(f"There is no {network.name} engine for these settings. {remedy}")
         return EngineRecord(key=record.key, size=record.size, error=check_engine(network, target))
 
     return _visit(check, job, target)

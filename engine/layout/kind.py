@@ -63,6 +63,7 @@ class Layout:
     def __init__(self, settings: LayoutSettings, width: int, height: int) -> None:
         self.settings = settings
         self.slots = settings.objects[1]
+        self.notes = list[str]()  # for the user, on what it has read
 
     def with_slots(self, slots: int) -> "Layout":
         """The same, for scenes of up to so many objects."""

@@ -90,7 +90,7 @@ class Job:
         return [
             *planner.catalogue.notes,
             *(planner.backgrounds.notes if planner.backgrounds else ()),
-            *getattr(planner.kind, "notes", ()),
+            *planner.kind.notes,
             *planner.caster.rules.notes,
             *(planner.regions.notes if planner.regions else ()),
             *idle_settings(self.recipe, planner.catalogue),

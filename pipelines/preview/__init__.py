@@ -53,9 +53,9 @@ def preview(dataset: str | Path, file: str | Path, count: int | None = None, *, 
     is_sheet = file.suffix.lower() == ".png"
     count = (16 if is_sheet else 24) if count is None else count
     if not 1 <= count <= MAX_SHOWN:
-        raise SegmillError(f"count must be from 1 to {MAX_SHOWN}, not {count}.")
+        raise SegmillError(f"`count` must be from 1 to {MAX_SHOWN}, not {count}.")
     if charted < 1:
-        raise SegmillError(f"charted must be 1 or more, not {charted}.")
+        raise SegmillError(f"`charted` must be 1 or more, not {charted}.")
     _require_replaceable(file, PNG_MARK if is_sheet else OPENING.encode())
     if (folder / HEADER).is_file():
         shown = pick_segments(Bank(folder), count)
