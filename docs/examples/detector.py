@@ -33,6 +33,7 @@ def make_model(classes: int, size: int) -> FCOS:
     backbone = BackboneWithFPN(body, {"layer3": "0", "layer4": "1"}, [256, 512], CHANNELS)
     anchors = AnchorGenerator(((16,), (32,), (64,)), ((1.0,),) * 3)
     head = FCOSHead(CHANNELS, 1, classes, num_convs=2)
+    torch.nn.init.constant_(head.regression_head.bbox_reg.bias, 2)  # its ReLU would die at this learning rate
     return FCOS(backbone, classes, size, size, anchor_generator=anchors, head=head, score_thresh=0.05).to(DEVICE)
 
 
