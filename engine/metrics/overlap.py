@@ -1,11 +1,9 @@
 """gIoU and cIoU, with no-target expressions scored as in gRefCOCO."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from segmill.kernels.arrays import Host
+from pycocotools import mask as coco
 
 
 class MaskScores(NamedTuple):
@@ -63,8 +61,9 @@ class Overlaps:
         )
 
 
-def areas(truth: Host, predicted: Host | None) -> tuple[int, int | None, int]:
-    """The arguments of `Overlaps.add`, from two bool masks."""
+def areas(truth: Any, predicted: Any | None) -> tuple[int, int | None, int]:
+    """The arguments of `Overlaps.add`, from two masks in pycocotools' RLE."""
     if predicted is None:
-        return int(np.count_nonzero(truth)), None, 0
-    return int(np.count_nonzero(truth)), int(np.count_nonzero(predicted)), int(np.count_nonzero(truth & predicted))
+        return int(coco.area(truth)), None, 0
+    shared = coco.merge([truth, predicted], intersect=True)
+    return int(coco.area(truth)), int(coco.area(predicted)), int(coco.area(shared))

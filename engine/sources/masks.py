@@ -27,6 +27,21 @@ BOX_SLACK = 2  # pixels
 
 def read_segmentation(raw: msgspec.Raw | bytes, width: int, height: int) -> Polygons | Host:
     """Polygons of three points or more, or the [height,width] uint8 mask of an RLE."""
+    rles, polygons = _read(raw, width, height)
+    if rles:
+        return reduce(np.bitwise_or, (_expand(counts, width, height) for counts in rles))
+    return polygons
+
+
+def read_rles(raw: msgspec.Raw | bytes, width: int, height: int) -> list[Any]:
+    """The same mask's parts as pycocotools' RLE, with no pixels drawn."""
+    rles, polygons = _read(raw, width, height)
+    parts: list[Any] = [{"size": [height, width], "counts": counts} for counts in rles] or polygons
+    return list(coco.frPyObjects(parts, height, width)) if parts else []
+
+
+def _read(raw: msgspec.Raw | bytes, width: int, height: int) -> tuple[list[list[int]], Polygons]:
+    """Each RLE's counts or, if there is none, the polygons."""
     try:
         found = _decode(raw)
     except msgspec.DecodeError:
@@ -34,22 +49,26 @@ def read_segmentation(raw: msgspec.Raw | bytes, width: int, height: int) -> Poly
     if not found:
         raise UnusableError("no mask")
     found = [found] if isinstance(found, _Rle) else found
-    if masks := [_expand(part, width, height) for part in found if isinstance(part, _Rle)]:
-        return reduce(np.bitwise_or, masks)
+    if rles := [_counts(part, width, height) for part in found if isinstance(part, _Rle)]:
+        return rles, []
     polygons = [part for part in found if isinstance(part, list)] or [[x for x in found if isinstance(x, float)]]
     reach = 4 * max(width, height)
     if any(len(part) % 2 or not all(math.fabs(x) <= reach for x in part) for part in polygons):
         raise UnusableError("a malformed mask")
-    return [part for part in polygons if len(part) >= 6]
+    return [], [part for part in polygons if len(part) >= 6]
 
 
-def _expand(rle: _Rle, width: int, height: int) -> Host:
+def _counts(rle: _Rle, width: int, height: int) -> list[int]:
     if rle.size != (height, width):
         raise UnusableError("the mask's size differs from the photo's")
     text = rle.counts
     counts = parse_rle(np.frombuffer(text.encode(), np.uint8)).tolist() if isinstance(text, str) else text
     if sum(counts) != width * height or min(counts, default=-1) < 0:
         raise UnusableError("a malformed mask")
+    return list(counts)
+
+
+def _expand(counts: list[int], width: int, height: int) -> Host:
     return np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(width, height).T
 
 

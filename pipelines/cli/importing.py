@@ -6,9 +6,7 @@ from typer import Argument, Option, Typer
 from segmill.pipelines.cli.terminal import say, showing_progress
 
 app = Typer()
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace what segmill wrote there before. Other files stay.")
-]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what segmill wrote there before. Other files stay.")]
 Workers = Annotated[int | None, Option(help="Cores to use.  [default: all that the job can keep busy]")]
 
 
@@ -22,7 +20,9 @@ def import_(
     category_map: Annotated[
         Path | None, Option(help="Ids from a COCO, LVIS or name-to-id JSON, classes.txt or data.yaml.")
     ] = None,
-    strip: Annotated[int | None, Option(min=0, help="Leading folders to drop from the paths in a folder or archive.")] = None,
+    strip: Annotated[
+        int | None, Option(min=0, help="Leading folders to drop from the paths in a folder or archive.")
+    ] = None,
     dis: Annotated[Path | None, Option(help="IS-Net's checkpoint, to cut out photos with no transparency.")] = None,
     sam: Annotated[
         str | None, Option(help="The model that makes masks from boxes.  [default: facebook/sam2.1-hiera-tiny]")

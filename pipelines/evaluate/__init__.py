@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
-import numpy as np
 import xxhash
+from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import read_text
@@ -21,10 +21,9 @@ from segmill.engine.metrics import attributes
 from segmill.engine.metrics.gap import GapScores, candidates, gap, gap_scores
 from segmill.engine.metrics.overlap import MaskScores, Overlaps, areas
 from segmill.engine.sample import ExpressionType
-from segmill.engine.sources.masks import rasterise, read_segmentation
+from segmill.engine.sources.masks import read_rles
 from segmill.engine.synres.refs_file import read_refs
 from segmill.exporters.dataset.shards import read_dataset
-from segmill.kernels.arrays import Host
 from segmill.pipelines.evaluate.predictions import Case, PredictedBoxes, PredictedMask, paired
 from segmill.pipelines.run.progress import Progress
 
@@ -60,15 +59,16 @@ def evaluate_masks(
     return {row: rows[row].scores() for row in ROWS if row in rows}
 
 
-def _union(segmentations: Iterable[bytes | msgspec.Raw], case: Case, whose: str) -> Host:
+def _union(segmentations: Iterable[bytes | msgspec.Raw], case: Case, whose: str) -> Any:
+    """As pycocotools' RLE."""
     size = case.sample.width, case.sample.height
-    union = np.zeros(size, bool).T  # column by column, as RLE is
+    parts = coco.frPyObjects([{"size": size[::-1], "counts": [size[0] * size[1]]}], *size[::-1])  # an empty mask
     try:
         for segmentation in segmentations:
-            union |= rasterise(read_segmentation(segmentation, *size), *size).view(bool)
+            parts += read_rles(segmentation, *size)
     except UnusableError as error:
         raise SegmillError(f"The {whose} mask for {case.name} ({size[0]}x{size[1]}) can't be used: {error}.") from None
-    return union
+    return coco.merge(parts)
 
 
 def evaluate_gap(
