@@ -16,7 +16,7 @@ from segmill.engine.bank.prepare import MIN_AREA
 from segmill.engine.sources.drawn import drawn_source
 from segmill.pipelines.compose import compose
 from segmill.pipelines.export import FORMATS, export
-from segmill.pipelines.importing import fill_bank
+from segmill.pipelines.importing.filling import fill_bank
 
 GROWTH = 10
 CASES: dict[str, dict[str, Any]] = {

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from segmill.engine.sources.drawn import drawn_source
-from segmill.pipelines.importing import fill_bank, import_bank
+from segmill.pipelines.importing import import_bank
+from segmill.pipelines.importing.filling import fill_bank
 
 
 def add_inputs(parser):

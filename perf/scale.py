@@ -23,7 +23,8 @@ from segmill.engine.categories import Category
 from segmill.engine.sources.drawn import drawn_source
 from segmill.pipelines.compose import compose
 from segmill.pipelines.compose.job import open_job
-from segmill.pipelines.importing import fill_bank, import_bank
+from segmill.pipelines.importing import import_bank
+from segmill.pipelines.importing.filling import fill_bank
 from segmill.pipelines.recipes.recipe import make_recipe
 from segmill.pipelines.run.progress import Progress
 

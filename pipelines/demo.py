@@ -12,7 +12,7 @@ from segmill.exporters.dataset.manifest import MANIFEST, UNFINISHED
 from segmill.exporters.dataset.shards import read_dataset
 from segmill.exporters.preview.contact_sheet import contact_sheet, marked_png
 from segmill.pipelines.compose import ComposeSummary, compose
-from segmill.pipelines.importing import fill_bank
+from segmill.pipelines.importing.filling import fill_bank
 from segmill.pipelines.run.progress import Progress
 
 BANK = "bank"

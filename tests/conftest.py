@@ -11,7 +11,8 @@ import torch
 
 from segmill.engine.sources.drawn import drawn_source
 from segmill.pipelines.compose import compose
-from segmill.pipelines.importing import fill_bank, import_bank
+from segmill.pipelines.importing import import_bank
+from segmill.pipelines.importing.filling import fill_bank
 from tests.made_data import make_data
 from tests.support import SHARED
 

@@ -27,7 +27,7 @@ from segmill.pipelines.generate.ledger import Ledger
 from segmill.pipelines.generate.prompts import written_descriptions
 from segmill.pipelines.generate.recipe import generate_settings
 from segmill.pipelines.generate.tasks import LOTS, Draw, DrawingWork, Lot, drawing_pool
-from segmill.pipelines.importing import COMMIT_SECONDS
+from segmill.pipelines.importing.filling import COMMIT_SECONDS
 from segmill.pipelines.run.placement import placement
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.run.workers import batched

@@ -17,7 +17,7 @@ from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.formats.cutouts import TWIN
 from segmill.engine.sources.source import Skipped
 from segmill.pipelines.augment.leaks import check_backgrounds
-from segmill.pipelines.importing import CAPTION
+from segmill.pipelines.importing.filling import CAPTION
 from tests.pipelines.test_splits import SIDES, used
 from tests.support import block, save_image
 

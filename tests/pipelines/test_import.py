@@ -9,8 +9,7 @@ from pycocotools.coco import COCO
 
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
-from segmill.pipelines import importing
-from segmill.pipelines.importing import import_bank
+from segmill.pipelines.importing import filling, import_bank
 from segmill.pipelines.run.progress import Progress
 from tests.support import block, files_in, run_cli, save_image
 
@@ -86,7 +85,7 @@ def test_workers_and_interruptions_do_not_change_the_bank(tmp_path, monkeypatch)
             if self.calls == 6:
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr(importing, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(filling, "COMMIT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         import_bank(tmp_path / "in", tmp_path / "b", workers=1, progress=Interrupt())
     assert 0 < len(Bank(tmp_path / "b")) < 30

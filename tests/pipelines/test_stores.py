@@ -221,7 +221,7 @@ def test_a_key_that_may_not_write_or_delete_is_found_before_the_work(flaky, cuto
 
 @pytest.fixture
 def eager_commits(monkeypatch):
-    monkeypatch.setattr("segmill.pipelines.importing.COMMIT_SECONDS", -1)
+    monkeypatch.setattr("segmill.pipelines.importing.filling.COMMIT_SECONDS", -1)
     monkeypatch.setattr("segmill.engine.bank.working_copy.REST", 0)
 
 
