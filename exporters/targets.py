@@ -12,6 +12,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.expressions.scene import Vocabulary
 from segmill.engine.sample import Expression, Sample, SceneObject
 from segmill.exporters.masks.bitmaps import full_masks
+from segmill.kernels.cpu.streaming import unit_floats
 
 Target = dict[str, Any]
 Example = tuple[torch.Tensor, Target]
@@ -88,7 +89,7 @@ class Examples:
 
             image, target = transformed(transforms, (image, target), sample, self.kept(sample), self._vocabulary)
         if image.dtype == torch.uint8 and not self.form.uint8:
-            image = image.float().div_(255)
+            image = _unit_floats(image)
         return image, target
 
 
@@ -99,6 +100,12 @@ def _planes(pixels: torch.Tensor) -> torch.Tensor:
     planes = torch.empty((3, *pixels.shape[:2]), dtype=torch.uint8)
     cv2.split(pixels.numpy(), list(planes.numpy()))
     return planes
+
+
+def _unit_floats(image: torch.Tensor) -> torch.Tensor:
+    if image.is_cuda:
+        return image.float().div_(255)
+    return torch.from_numpy(unit_floats(image.numpy()))
 
 
 def by_row(expressions: Sequence[Expression], objects: Sequence[SceneObject]) -> list[dict[str, Any]]:

@@ -26,7 +26,7 @@ from segmill.exporters.dataset.output import open_output
 from segmill.kernels.paste import Pasted
 from segmill.pipelines.compose import composer as line
 from segmill.pipelines.compose.job import open_job
-from segmill.pipelines.compose.machine import Machine, machine_for
+from segmill.pipelines.compose.machine import GPU_BATCH_PIXELS, Machine, machine_for
 from segmill.pipelines.compose.writing import WRITERS
 from segmill.pipelines.recipes.recipe import make_recipe
 
@@ -39,7 +39,7 @@ CORES = 16  # beside one H100
 def record(job):
     """Each batch's masks, and one batch's JPEGs."""
     with (
-        patch.object(line, "CPU_BATCH_PIXELS", line.GPU_BATCH_PIXELS),
+        patch("segmill.pipelines.compose.machine.CPU_BATCH_PIXELS", GPU_BATCH_PIXELS),
         line.Composer(job, Machine(CPU, 2048)) as composer,
     ):
         batches = {}

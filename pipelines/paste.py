@@ -30,7 +30,7 @@ from segmill.pipelines.compose.machine import check_cache, machine_for
 from segmill.pipelines.recipes.keywords import Banks, ObjectKeywords, recipe_from
 from segmill.pipelines.recipes.recipe import RecipeSource
 from segmill.pipelines.run.workers import Inline
-from segmill.pipelines.scenes import Scene, corners, fill_masks
+from segmill.pipelines.scenes import Scene, corners
 
 ATTEMPTS = 2 * CROWDED_ATTEMPTS  # after these, the image has no room, and comes back as it was
 
@@ -111,7 +111,7 @@ class Paste:
         if boxes is None:
             scene_masks = all_masks[: own + len(drawn.slots)].view(np.bool_)
             scene_masks[own:] = False
-            fill_masks(scene_masks[own:], owners, drawn.slots, drawn.boxes)
+            _fill_masks(scene_masks[own:], owners, drawn.slots, drawn.boxes)
         else:
             scene_masks = None
             own_boxes = boxes
@@ -151,6 +151,12 @@ class Paste:
             self._loaders.own = Loader(reader, self._cache_mb)
         loader: Loader = self._loaders.own
         return loader
+
+
+def _fill_masks(masks: Host, owners: Host, slots: Host, boxes: Host) -> None:
+    """Set the zeroed masks of these slots from an owner map. `boxes` are theirs, as x, y, w, h."""
+    for mask, slot, (x, y, w, h) in zip(masks, slots.tolist(), boxes.tolist(), strict=True):
+        np.equal(owners[y : y + h, x : x + w], slot + 1, out=mask[y : y + h, x : x + w])
 
 
 def _index(index: SupportsIndex) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from segmill.engine.compositor.backends import CPU
 from segmill.engine.sample import ExpressionType, Sample
-from segmill.exporters.masks.bitmaps import boxed_mask
+from segmill.exporters.masks.bitmaps import full_masks
 from segmill.kernels.arrays import Host, to_host
 from segmill.pipelines.compose.composer import Composer
 from segmill.pipelines.compose.job import open_job
@@ -59,7 +59,7 @@ class Scenes:
         **keywords: Unpack[RecipeKeywords],
     ) -> None:
         self._job = open_job(recipe_from(bank, count, recipe, keywords, RecipeKeywords), encoded=False)
-        self._machine = machine_for(CPU, 1, check_cache(cache_mb))
+        self._machine = machine_for(CPU, 1, check_cache(cache_mb))._replace(whole_images=True)
         self._composers = threading.local()
         self.count = self._job.recipe.count
         self.notes = self._job.notes()
@@ -93,43 +93,30 @@ class Scenes:
 
     def _made(self, indices: range) -> Iterator[Scene]:
         if not hasattr(self._composers, "own"):
-            self._composers.own = Composer(self._job, self._machine, whole_images=True)
+            self._composers.own = Composer(self._job, self._machine)
         composer: Composer = self._composers.own
         for pasted, masks, samples in composer.labelled([indices]):
             for b, sample in enumerate(samples):
                 # A copy, since a scene that is kept would else keep its whole batch.
                 image = to_host(pasted.images[b])
-                slots = masks.showing(b)
-                yield _scene(image.copy() if len(samples) > 1 else image, to_host(pasted.owners[b]), slots, sample)
-
-
-def fill_masks(masks: Host, owners: Host, slots: Host, boxes: Host) -> None:
-    """Set the zeroed masks of these slots from an owner map. `boxes` are theirs, as x, y, w, h."""
-    for mask, slot, (x, y, w, h) in zip(masks, slots.tolist(), boxes.tolist(), strict=True):
-        np.equal(owners[y : y + h, x : x + w], slot + 1, out=mask[y : y + h, x : x + w])
+                yield _scene(image.copy() if len(samples) > 1 else image, len(masks.showing(b)), sample)
 
 
 def corners(boxes: Host) -> Host:
     return np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1, dtype=np.float32)
 
 
-def _scene(image: Host, owners: Host, slots: Host, sample: Sample) -> Scene:
-    """`slots` are those of the pasted objects that show, which are the sample's last."""
+def _scene(image: Host, pasted: int, sample: Sample) -> Scene:
+    """The `pasted` objects are the sample's last."""
     objects = sample.objects
-    hosted = len(objects) - len(slots)
     boxes = np.array([item.bbox for item in objects], np.int64).reshape(-1, 4)
-    masks = np.zeros((len(objects), sample.height, sample.width), np.bool_)
-    for mask, item in zip(masks, objects[:hosted], strict=False):
-        x, y, w, h = item.bbox
-        mask[y : y + h, x : x + w] = boxed_mask(item)
-    fill_masks(masks[hosted:], owners, slots, boxes[hosted:])
     rows = {item.id: row for row, item in enumerate(objects)}
     return Scene(
         image=image,
-        masks=masks,
+        masks=full_masks(objects, sample.height, sample.width).view(np.bool_),
         boxes=corners(boxes),
         labels=[item.category for item in objects],
-        pasted=np.arange(len(objects)) >= hosted,
+        pasted=np.arange(len(objects)) >= len(objects) - pasted,
         expressions=[Reference(one.text, [rows[n] for n in one.targets], one.type) for one in sample.expressions],
         sample=sample,
     )

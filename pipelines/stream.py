@@ -65,10 +65,10 @@ class SceneStream(Epochs):
     def _read(self, positions: range, epoch: int) -> Generator[Example, None, None]:
         if self.backends.device == "cuda" and torch.utils.data.get_worker_info():
             raise SegmillError('A stream on a GPU runs in the training process. Use num_workers=0, or device="cpu".')
-        machine = machine_for(self.backends, self._workers, self._cache_mb)
+        machine = machine_for(self.backends, self._workers, self._cache_mb)._replace(whole_images=True)
         first = epoch * self.count
         examples = self._examples
-        with Composer(self._job, machine, whole_images=True) as composer:
+        with Composer(self._job, machine) as composer:
             for pasted, masks, samples in composer.labelled([range(first + positions.start, first + positions.stop)]):
                 images = torch.as_tensor(pasted.images)
                 for b, (index, sample) in enumerate(zip(masks.plan.indices.tolist(), samples, strict=True)):

@@ -9,11 +9,12 @@ from segmill.engine.sample import SceneObject
 from segmill.exporters.masks.runs import runs_of
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import compiled
+from segmill.kernels.cpu.streaming import zeros
 
 
 @compiled
-def _fill(runs: Host, box: tuple[int, int, int, int], out: Host, left: int, top: int) -> None:
-    """`out` is zero, and holds the box, with its own corner at (left, top).
+def _fill(runs: Host, box: tuple[int, int, int, int], out: Host) -> None:
+    """`out` is zero, and has the box's size.
 
     Writing down columns is slow. So only the runs' ends are marked, and each row then takes over the one above.
     """
@@ -22,12 +23,12 @@ def _fill(runs: Host, box: tuple[int, int, int, int], out: Host, left: int, top:
         start = max(runs[r, 1], y)
         stop = min(runs[r, 2], y + h)
         if x <= runs[r, 0] < x + w and start < stop:
-            out[start - top, runs[r, 0] - left] ^= 1
+            out[start - y, runs[r, 0] - x] ^= 1
             if stop < y + h:
-                out[stop - top, runs[r, 0] - left] ^= 1
-    for row in range(y - top + 1, y - top + h):
-        above = out[row - 1, x - left : x - left + w]
-        own = out[row, x - left : x - left + w]
+                out[stop - y, runs[r, 0] - x] ^= 1
+    for row in range(1, h):
+        above = out[row - 1]
+        own = out[row]
         for i in range(len(own)):
             own[i] ^= above[i]
 
@@ -44,13 +45,14 @@ def boxed_mask(item: SceneObject) -> Host:
     """[h,w] uint8 of 0 and 1: the mask inside `item.bbox`."""
     x, y, w, h = _box_within(item, *item.segmentation.size)
     mask = np.zeros((h, w), np.uint8)
-    _fill(runs_of(item.segmentation), (x, y, w, h), mask, x, y)
+    _fill(runs_of(item.segmentation), (x, y, w, h), mask)
     return mask
 
 
 def full_masks(objects: Sequence[SceneObject], height: int, width: int) -> Host:
     """[N,height,width] uint8 of 0 and 1."""
-    masks = np.zeros((len(objects), height, width), np.uint8)
+    masks = zeros((len(objects), height, width))
     for mask, item in zip(masks, objects, strict=True):
-        _fill(runs_of(item.segmentation), _box_within(item, height, width), mask, 0, 0)
+        x, y, w, h = _box_within(item, height, width)
+        mask[y : y + h, x : x + w] = boxed_mask(item)
     return masks

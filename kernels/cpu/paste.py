@@ -8,7 +8,7 @@ import numpy as np
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.jit import compiled, inlined, uncounted
 from segmill.kernels.cpu.pixels import GROUP, load_rgb, over, store_rgb
-from segmill.kernels.cpu.vectors import Memory, Vector, copy, prefetch, vectorised
+from segmill.kernels.cpu.vectors import Memory, Vector, prefetch, read, vectorised
 from segmill.kernels.records import CELL_HEIGHT, CELL_PIXELS, CELL_WIDTH
 
 
@@ -55,14 +55,30 @@ def find_translucent(pixels: Host, places: Host, known: Host, first_band: int, f
 
 
 def _flattener(count: int) -> Callable[..., None]:
+    """For so many pixels of a cell's row."""
+    step = min(count, GROUP)
+
     def flatten(pixels: Memory, at: Vector, photos: Memory, behind: Vector, image: Memory, to: Vector) -> None:
-        store_rgb(image + to, over((pixels + at).load(count), load_rgb(photos + behind, count)))
+        for x in range(0, count, step):
+            under = load_rgb(photos + behind + 3 * x, step)
+            store_rgb(image + to + 3 * x, over((pixels + at + x).load(step), under))
 
     return flatten
 
 
-_flatten_group = vectorised()(_flattener(GROUP))
+_flatten_row = vectorised()(_flattener(CELL_WIDTH))
 _flatten_pixel = vectorised()(_flattener(1))
+
+
+def _copier(count: int) -> Callable[..., None]:
+    def copy(source: Memory, start: Vector, target: Memory, at: Vector) -> None:
+        (target + at).store((source + start).load(count))
+
+    return copy
+
+
+_copy_colours = vectorised()(_copier(3 * CELL_WIDTH))
+_copy_owners = vectorised()(_copier(CELL_WIDTH))
 
 
 @uncounted
@@ -71,22 +87,23 @@ def flatten_image(
 ) -> None:
     """As an [H,W,3] image and an [H,W] owner map."""
     height, width = owner_map.shape
+    whole = width // CELL_WIDTH
     for y in range(height):
         behind = address + y * stride
-        copy(photos, behind, image, 3 * y * width, 3 * width)
-        owner_map[y] = 0
-        for left in range(0, width, CELL_WIDTH):
-            place = places[y // CELL_HEIGHT, left // CELL_WIDTH]
-            if place == 0:
-                continue
-            at = place + y % CELL_HEIGHT * CELL_WIDTH - left
-            right = min(left + CELL_WIDTH, width)
-            whole = right - right % GROUP
-            copy(owners, at + left, owner_map, y * width + left, right - left)
-            for x in range(left, whole, GROUP):
-                _flatten_group(pixels, at + x, photos, behind + 3 * x, image, 3 * (y * width + x))
-            for x in range(whole, right):
-                _flatten_pixel(pixels, at + x, photos, behind + 3 * x, image, 3 * (y * width + x))
+        band = places[y // CELL_HEIGHT]
+        row = y % CELL_HEIGHT * CELL_WIDTH
+        for column in range(whole):
+            x = column * CELL_WIDTH
+            to = y * width + x
+            _copy_owners(owners, band[column] + row, owner_map, to)
+            if band[column]:
+                _flatten_row(pixels, band[column] + row, photos, behind + 3 * x, image, 3 * to)
+            else:
+                _copy_colours(photos, behind + 3 * x, image, 3 * to)
+        for x in range(whole * CELL_WIDTH, width):
+            at = band[whole] + row + x % CELL_WIDTH
+            owner_map[y, x] = read(owners, at)
+            _flatten_pixel(pixels, at, photos, behind + 3 * x, image, 3 * (y * width + x))
 
 
 @uncounted

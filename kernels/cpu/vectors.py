@@ -165,6 +165,14 @@ class Memory:
     def store(self, vector: Vector) -> None:
         self.builder.store(vector.value, self._as(vector.value.type), align=1)
 
+    def stream(self, vector: Vector) -> None:
+        """Store past the cache, at a multiple of the vector's size. Other threads may see it only after a `fence`."""
+        store = self.builder.store(vector.value, self._as(vector.value.type), align=len(vector) * self.dtype.itemsize)
+        store.set_metadata("nontemporal", self.builder.module.add_metadata([ir.IntType(32)(1)]))
+
+    def fence(self) -> None:
+        self.builder.fence("seq_cst")
+
     def copy_from(self, source: "Memory", count: Vector) -> None:
         cgutils.raw_memcpy(self.builder, self.pointer, source.pointer, count.number, self.dtype.itemsize)
 

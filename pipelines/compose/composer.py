@@ -44,9 +44,6 @@ from segmill.pipelines.run.workers import Inline, Threads, ahead, finished
 T = TypeVar("T")
 R = TypeVar("R")
 
-CPU_BATCH_PIXELS = 8 << 20
-WHOLE_BATCH_PIXELS = 1 << 20
-GPU_BATCH_PIXELS = 128 << 20
 STORE_READERS = 32  # threads, which mostly wait
 PLANS = 64  # scenes planned in one call, at least
 
@@ -58,20 +55,17 @@ def _step(job: Job, task: tuple[Callable[[Job, Any], Any], Any]) -> Any:
 
 
 class Composer(ExitStack):
-    def __init__(self, job: Job, machine: Machine, *, whole_images: bool = False) -> None:
-        """With `whole_images`, for a consumer of `labelled`, a CPU's batch is small enough to stay in its cache."""
+    def __init__(self, job: Job, machine: Machine) -> None:
         super().__init__()
         self.job = job
         self.watch = Stopwatch()
         self.skipped = dict[str, str]()
-        backends, cache_mb, threads, helpers = machine
+        backends, cache_mb, threads, helpers, _ = machine
         planner = job.planner
         self._light = job.light(backends.device) if job.relighter.changes_pixels else None
         self._look = Look(job.relighter.leaves(job.recipe.look), planner.seed)
         self._may_splice = not (backends.device or self._light)
-        self._pixels = WHOLE_BATCH_PIXELS if whole_images else CPU_BATCH_PIXELS
-        if backends.device:
-            self._pixels = GPU_BATCH_PIXELS
+        self._pixels = machine.batch_pixels
         self._batch = self._batch_at(planner.width, planner.height)
         if job.relighter.model_settings:
             self._batch = job.recipe.relight.batch
@@ -88,7 +82,7 @@ class Composer(ExitStack):
 
     def _reader(self, machine: Machine) -> HostReader | DeviceReader:
         """Reading a level is mostly Python, so threads can't feed a GPU. They do suit a store, where it is waiting."""
-        backends, _, threads, helpers = machine
+        backends, _, threads, helpers, _ = machine
         remote = any(on_store(bank.folder) for bank in self.job.planner.catalogue.banks)
         if backends.device and helpers and not remote:
             read = partial(ahead, partial(self._help, Job.read), depth=helpers)

@@ -10,6 +10,9 @@ CPU_CACHE_MB = 768
 GPU_CACHE_MB = 16384
 MAX_CACHE_MB = 1 << 18
 MOST_HELPERS = 16
+CPU_BATCH_PIXELS = 8 << 20
+WHOLE_BATCH_PIXELS = 1 << 20  # on a CPU, for a consumer of whole images, so that they stay in its cache
+GPU_BATCH_PIXELS = 128 << 20
 
 
 class Machine(NamedTuple):
@@ -19,6 +22,13 @@ class Machine(NamedTuple):
     cache_mb: int
     threads: int = 1  # that decode and encode
     helpers: int = 0  # processes that plan and label
+    whole_images: bool = False  # are taken, and no JPEG
+
+    @property
+    def batch_pixels(self) -> int:
+        if self.backends.device:
+            return GPU_BATCH_PIXELS
+        return WHOLE_BATCH_PIXELS if self.whole_images else CPU_BATCH_PIXELS
 
 
 def check_cache(cache_mb: int | None) -> int | None:

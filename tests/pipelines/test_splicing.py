@@ -110,7 +110,7 @@ def test_beside_a_device_the_next_batch_is_decoded_meanwhile(demo_bank, triton_d
     with composer.Composer(job, Machine(CPU, 8)) as line:
         ((expected, _),) = line.drawn([range(6)])
     monkeypatch.setattr(DeviceReader, "decode", watched)
-    monkeypatch.setattr(composer, "GPU_BATCH_PIXELS", 2 * 40 * 32)
+    monkeypatch.setattr("segmill.pipelines.compose.machine.GPU_BATCH_PIXELS", 2 * 40 * 32)
     with composer.Composer(job, Machine(Backends(triton_device, "turbo", "turbo"), cache_mb)) as line:
         batches = line.drawn([range(6)])
         images = [to_host(next(batches)[0].images)]
