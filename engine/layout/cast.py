@@ -17,6 +17,7 @@ from segmill.engine.rng import Purpose, draws
 from segmill.kernels.arrays import Host
 
 TURN_ATTEMPTS = 20  # with `use_once`, a scene that its own segments can't make is drawn freely after these
+DETAILED_SIDE = 64  # pixels. A shorter segment is only a blur at the size of a learnt layout's large objects
 
 
 class Cast(NamedTuple):
@@ -132,7 +133,9 @@ class Caster:
             least = areas / self.selection.max_enlargement**2
             tables = self.tables
             picks = large_enough(members, tables.groups, tables.shelves, tables.shelf_of(picks), picks, least, draw)
-        return picks, scales(picks)
+        tiny = np.maximum(members["width"][picks], members["height"][picks]) < DETAILED_SIDE
+        most = np.where(tiny & (shares == 0), self.selection.max_enlargement, np.inf)
+        return picks, np.minimum(scales(picks), most)
 
     def _poses(self, draw: Draw, chosen: Host, scales: Host, centres: Host | None, rules: Host) -> Host:
         poses = np.zeros(chosen.shape, POSE)

@@ -45,6 +45,14 @@ def test_each_class_has_its_own_sizes_and_places_and_nearer_objects_are_larger(b
     assert np.quantile(kites[:, 3], 0.95) < 50 and np.quantile(kites[:, 0], 0.05) > 125
 
 
+@pytest.mark.parametrize(("side", "pasted"), [(20, 40), (70, 300)])
+def test_only_a_segment_with_some_detail_is_enlarged_past_the_limit(tmp_path, side, pasted):
+    bank = bank_of(tmp_path, ["post"], (side, side))
+    labels = write_labels(tmp_path / "a.json", [[("post", [100, 100, 300, 300])]] * 300, (500, 500))
+    boxes = boxes_of(scenes_of(bank, 30, UPRIGHT, like=labels, objects=1), "post")
+    assert np.median(boxes[:, 3] - boxes[:, 1]) == pytest.approx(pasted, rel=0.1)
+
+
 def test_a_few_photos_are_widened_and_many_are_followed(bank, tmp_path):
     spreads = []
     for photos in (3, 300):
