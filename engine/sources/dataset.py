@@ -1,8 +1,10 @@
 """Opening a labelled dataset: a folder, a ZIP, or the file that describes it."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,8 @@ from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
 FORMATS = "segmill.engine.sources.datasets"
+
+_kept = ContextVar[dict[Path, LabelledDataset]]("kept")
 
 
 class Beside(NamedTuple):
@@ -52,6 +56,8 @@ def is_dataset(path: Path) -> bool:
 def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     """It has training photos. Its notes count whatever else is there."""
     beside = beside or Beside()
+    if (kept := _kept.get({}).get(path)) and not (beside.images or beside.masks):
+        return replace(kept, notes=list(kept.notes))
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
     for entry in dataset.photos:
         _drop_repeats(entry)
@@ -66,6 +72,17 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     if held_out:
         dataset.notes.append(f"Only training photos are used. Left alone: {held_out}.")
     return dataset
+
+
+@contextmanager
+def kept_open(path: Path) -> Iterator[LabelledDataset]:
+    """For a job of several steps: within it, `open_dataset` doesn't read this dataset again."""
+    dataset = open_dataset(path)
+    token = _kept.set({path: dataset})
+    try:
+        yield dataset
+    finally:
+        _kept.reset(token)
 
 
 def _drop_repeats(entry: LabelledPhoto) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +9,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.io.files import printable
-from segmill.engine.io.images import UnusableError, read_ids
+from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.class_files import ClassFile
 from segmill.engine.sources.labelled import Box, LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import rle_json
@@ -38,16 +37,13 @@ class Region(NamedTuple):
         return LabelledObject(name, category_id, self.segmentation, self.box)
 
 
-def read_object_ids(path: Path, void: Iterable[int] = VOID) -> Host:
+def object_ids(pixels: Host, void: Iterable[int] = VOID) -> Host:
     """[H,W], with 0 where there is no object."""
-    ids, _ = read_ids(path)
-    ids[np.isin(ids, list(void))] = 0
-    return ids
+    return np.where(np.isin(pixels, list(void)), 0, pixels)
 
 
-def read_class_ids(path: Path, classes: ClassFile) -> Host:
+def class_ids_of(pixels: Host, palette: Host | None, classes: ClassFile) -> Host:
     """[H,W] category ids, with 0 for the background. The mask may have the classes' colours or their numbers."""
-    pixels, palette = read_ids(path)
     values = distinct(pixels)
     by_colour = {0: 0, VOID[1]: 0} | classes.colours
     by_number = dict.fromkeys((0, VOID[0], *classes.backgrounds), 0)
@@ -134,9 +130,8 @@ def pieces(class_ids: Host) -> list[tuple[Region, int]]:
     return found
 
 
-def voids(path: Path, values: Iterable[int]) -> list[Region]:
+def voids(ids: Host, values: Iterable[int]) -> list[Region]:
     """Each piece of void that is more than a band round an object. In a mask with no 0, it is the background."""
-    ids, _ = read_ids(path)
     void = np.isin(ids, list(values))
     if not void.any() or ids.all():
         return []

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.images import UnusableError
+from segmill.engine.io.images import UnusableError, read_ids
 from segmill.engine.sample import Sample, SceneObject
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.class_files import ClassFile, find_class_file
@@ -77,7 +77,7 @@ class Painter:
         values = set[int]()
         for entry in self._usable:
             if not OBJECT_FOLDER.search(entry.masks[0]):
-                values.update(id_masks.distinct(id_masks.read_object_ids(self._target.root / entry.masks[0], ())))
+                values.update(id_masks.distinct(read_ids(self._target.root / entry.masks[0])[0]))
             values.discard(0)
             if len(values.difference(id_masks.VOID if 1 in values else ())) > 1:
                 return True
@@ -103,7 +103,7 @@ class Painter:
         if classes and not self._one_class:
             with suppress(UnusableError):
                 example = self._target.root / self._examples["classes"]
-                id_masks.read_class_ids(example, classes._replace(has_background=False))
+                id_masks.class_ids_of(*read_ids(example), classes._replace(has_background=False))
                 return {number: Ink(number, colour) for colour, number in classes.colours.items()}
             if classes.has_background:
                 inks = {category.id: Ink(category.id) for category in classes.categories}

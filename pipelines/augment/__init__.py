@@ -6,19 +6,20 @@ It is `import`, `compose` and `export` in a row. The bank and the shards stay in
 import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.folders import locked
-from segmill.engine.sources.dataset import open_dataset
+from segmill.engine.sources.dataset import kept_open
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.target import target_of
 from segmill.pipelines.augment.cutouts import own_cutouts
 from segmill.pipelines.augment.folders import check_places, require_local, work_folder
-from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts
+from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts, check_distractors
 from segmill.pipelines.augment.recipes import check_settings, recipes_for
 from segmill.pipelines.augment.writing import UNCHANGED, preview_of, write_copy
 from segmill.pipelines.compose import compose
@@ -103,19 +104,20 @@ def augment(
     flags = {"seed": seed, "layout.objects": objects, "layout.like": like, "distractors.path": distractors}
     given = dict(settings or {}) | {name: value for name, value in flags.items() if value is not None}
     check_settings(given)
-    labelled = open_dataset(source)
-    extension = extension_for(source, target_of(source, labelled, dest))
-    check_places(source, extension.target, photos)
-    check_cutouts(labelled, banks, "cutouts")
-    if given.get("distractors.path"):
-        check_cutouts(labelled, [str(given["distractors.path"])], "distractors")
-    if photos:
-        check_backgrounds(labelled, photos)
-    for note in (*labelled.notes, *extension.notes):
-        notes.note(note)
+    with ExitStack() as stack:
+        labelled = stack.enter_context(kept_open(source))
+        extension = extension_for(source, target_of(source, labelled, dest))
+        check_places(source, extension.target, photos)
+        check_cutouts(labelled, banks)
+        if given.get("distractors.path"):
+            check_distractors(labelled, str(given["distractors.path"]))
+        if photos:
+            check_backgrounds(labelled, photos)
+        for note in (*labelled.notes, *extension.notes):
+            notes.note(note)
 
-    work = work_folder(dest, overwrite)
-    with locked(work):
+        work = work_folder(dest, overwrite)
+        stack.enter_context(locked(work))
         own = own_cutouts(source, labelled, work, bool(banks), sam, device, overwrite, workers, notes)
         recipes = recipes_for(source, labelled, work, count, own, banks, photos, clear, given)
         skipped = dict[str, str]()

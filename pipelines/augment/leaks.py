@@ -5,7 +5,7 @@ from pathlib import Path
 
 from segmill.engine.bank.origins import cut_from_photos, origins
 from segmill.engine.bank.reader import Bank
-from segmill.engine.categories import Names
+from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
@@ -49,26 +49,39 @@ def _require_no_class(dataset: LabelledDataset, folder: Path) -> None:
                 )
 
 
-def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path], argument: str) -> None:
-    held_out = [entry for entry in dataset.photos if entry.split != "train"]
-    for bank in map(Bank, banks):
-        _require_no_parts(dataset, bank, argument)
-        for name, entry in _copies(origins([bank]) if held_out else [], dataset, held_out):
-            raise SegmillError(
-                f"`{argument}`: {name} in {bank.folder} is cut from the dataset's {entry.split} photo "
-                f"{entry.photo.name}, so a score would be too high. Give a bank without it."
-            )
-
-
-def _require_no_parts(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
-    """A car shows wheels. Only a bank that was cut from photos with that class knows which of its cars do."""
+def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path]) -> None:
+    """Of these, only the dataset's classes are pasted."""
     classes = Names(dataset.categories)
+    for bank in map(Bank, banks):
+        _require_no_parts(dataset, bank, [one for one in _filled(bank) if classes.find(one.name)], "cutouts")
+        _require_none_held_out(dataset, bank, "cutouts")
+
+
+def check_distractors(dataset: LabelledDataset, path: str | Path) -> None:
+    bank = Bank(path)
+    _require_no_parts(dataset, bank, _filled(bank), "distractors")
+    _require_none_held_out(dataset, bank, "distractors")
+
+
+def _filled(bank: Bank) -> list[Category]:
+    return [category for category, segments in zip(bank.categories, bank.header.counts, strict=True) if segments]
+
+
+def _require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
+    held_out = [entry for entry in dataset.photos if entry.split != "train"]
+    for name, entry in _copies(origins([bank]) if held_out else [], dataset, held_out):
+        raise SegmillError(
+            f"`{argument}`: {name} in {bank.folder} is cut from the dataset's {entry.split} photo "
+            f"{entry.photo.name}, so a score would be too high. Give a bank without it."
+        )
+
+
+def _require_no_parts(dataset: LabelledDataset, bank: Bank, pasted: Sequence[Category], argument: str) -> None:
+    """A car shows wheels. Only a bank that was cut from photos with that class knows which of its cars do."""
     parts = Parts(dataset.categories)
     looked_for = Names(bank.categories if cut_from_photos(bank) else ())
     used = {item.category_id for entry in dataset.training for item in entry.objects}
-    for category, segments in zip(bank.categories, bank.header.counts, strict=True):
-        if not segments or (argument == "cutouts" and not classes.find(category.name)):
-            continue
+    for category in pasted:
         shown = parts.of(category) & used
         for part in dataset.categories:
             if part.id in shown and not looked_for.find(part.name):

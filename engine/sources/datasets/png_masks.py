@@ -99,9 +99,9 @@ def read(tree: Tree) -> LabelledDataset:
     )
 
 
-def _note_voids(entry: LabelledPhoto, path: Path, void: Iterable[int]) -> None:
+def _note_voids(entry: LabelledPhoto, pixels: Host, void: Iterable[int]) -> None:
     """What is void may be an object, as where 255 stands for a class that the class file numbers otherwise."""
-    entry.ignored = [region.as_object(f"void {region.value}", None) for region in id_masks.voids(path, void)]
+    entry.ignored = [region.as_object(f"void {region.value}", None) for region in id_masks.voids(pixels, void)]
     if entry.ignored:
         entry.left_out.append(Skipped(entry.photo.name, "a region of 255, which is void and no object"))
 
@@ -148,33 +148,36 @@ def _shorter(key: str) -> list[str]:
 
 
 def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_classes: Path | None = None) -> None:
-    ids = id_masks.read_object_ids(of_objects)
+    pixels, _ = read_ids(of_objects)
+    ids = id_masks.object_ids(pixels)
     found = id_masks.object_regions(ids)
-    _note_voids(entry, of_objects, id_masks.VOID)
+    _note_voids(entry, pixels, id_masks.VOID)
     entry.photo.height, entry.photo.width = ids.shape
     if len(classes.categories) == 1:
         entry.objects = [region.as_object(str(region.value), classes.categories[0].id) for region in found]
         return
     if not of_classes:
         raise UnusableError("a mask of objects with no mask of their classes")
-    class_ids = id_masks.read_class_ids(of_classes, classes)
+    class_ids = id_masks.class_ids_of(*read_ids(of_classes), classes)
     entry.objects = [region.as_object(str(region.value), id_masks.class_of(region, ids, class_ids)) for region in found]
 
 
 def _by_class(classes: ClassFile, entry: LabelledPhoto, path: Path) -> bool:
-    class_ids = id_masks.read_class_ids(path, classes)
+    """Like every reader of a plain mask, it returns whether connected pieces were taken for objects."""
+    pixels, palette = read_ids(path)
+    class_ids = id_masks.class_ids_of(pixels, palette, classes)
     named = {*classes.colours, *classes.backgrounds, *(category.id for category in classes.categories)}
     if 0xFFFFFF in classes.colours:  # a grey mask has white as 255
         named.add(255)
-    _note_voids(entry, path, set(id_masks.VOID) - named)
-    return _in_pieces(entry, class_ids)
+    _note_voids(entry, pixels, set(id_masks.VOID) - named)
+    _take_pieces(entry, class_ids)
+    return True
 
 
-def _in_pieces(entry: LabelledPhoto, class_ids: Host) -> bool:
+def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
     entry.photo.height, entry.photo.width = class_ids.shape
     found = enumerate(id_masks.pieces(class_ids), 1)
     entry.objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
-    return True
 
 
 def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[LabelledPhoto, Path], bool]:
@@ -187,12 +190,14 @@ def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[La
     void = id_masks.VOID if ordinary and min(ordinary) == 1 else ()
 
     def read_mask(entry: LabelledPhoto, path: Path) -> bool:
-        ids = id_masks.read_object_ids(path, void)
-        if void and not ids.any() and read_ids(path)[0].any():
+        pixels, _ = read_ids(path)
+        ids = id_masks.object_ids(pixels, void)
+        if void and not ids.any() and pixels.any():
             raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
-        _note_voids(entry, path, void)
+        _note_voids(entry, pixels, void)
         if len(values.difference(void)) == 1:
-            return _in_pieces(entry, np.where(ids, category_id, 0))
+            _take_pieces(entry, np.where(ids, category_id, 0))
+            return True
         entry.photo.height, entry.photo.width = ids.shape
         entry.objects = [region.as_object(str(region.value), category_id) for region in id_masks.object_regions(ids)]
         return False

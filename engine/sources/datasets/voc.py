@@ -12,7 +12,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.images import SUFFIXES, UnusableError
+from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
@@ -134,13 +134,13 @@ def _count_from_zero(drafts: list[Draft]) -> int:
 
 def _add_masks(root: Path, classes: ClassFile | None, entry: LabelledPhoto) -> None:
     """A mask that fits no box is an object of its own, as CVAT writes them, if a mask of classes tells which."""
-    ids = id_masks.read_object_ids(root / entry.masks[0])
+    ids = id_masks.object_ids(read_ids(root / entry.masks[0])[0])
     if ids.shape != (entry.photo.height, entry.photo.width):
         raise UnusableError("the mask's size differs from the photo's")
     found = id_masks.object_regions(ids)
     categories: list[int | None] = [None] * len(found)
     if classes and (classes.has_background or classes.colours) and len(entry.masks) > 1:
-        class_ids = id_masks.read_class_ids(root / entry.masks[1], classes)
+        class_ids = id_masks.class_ids_of(*read_ids(root / entry.masks[1]), classes)
         categories = [id_masks.class_of(region, ids, class_ids) for region in found]
     owners = _owners(found, categories, entry.objects)
     for place, region in enumerate(found):
