@@ -7,6 +7,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from segmill.engine.errors import first_line
+
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA = "0x10de"
 _DISPLAY_CLASS = "0x03"
@@ -60,7 +62,7 @@ def cuda_problem() -> str | None:
     try:
         import torch
     except (ImportError, OSError) as error:
-        return f"torch can't be imported: {first_line(error)} {_get_torch(driver)}"
+        return f"torch can't be imported: {first_line(error)}. {_get_torch(driver)}"
     built = torch_cuda()
     if built is None:
         return f"torch {torch.__version__} was built without CUDA. {_get_torch(driver)}"
@@ -74,16 +76,10 @@ def cuda_problem() -> str | None:
         mismatch = f"torch {torch.__version__} needs CUDA {built}, and the driver runs CUDA {driver} at most."
         return f"{mismatch} Update the driver, or change torch. {_get_torch(driver)}"
     if warned:
-        return f"torch {torch.__version__} can't start CUDA: {first_line(warned[0].message)}"
+        return f"torch {torch.__version__} can't start CUDA: {first_line(warned[0].message)}."
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     advice = "See whether nvidia-smi does." if visible is None else f"CUDA_VISIBLE_DEVICES is {visible!r}."
     return f"torch {torch.__version__} finds no CUDA device. {advice}"
-
-
-def first_line(error: object) -> str:
-    """A library's message, which may run to pages, as one sentence."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return f"{lines[0].rstrip('.: ')}."
 
 
 def _get_torch(driver: int) -> str:

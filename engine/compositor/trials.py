@@ -9,8 +9,8 @@ import numpy as np
 from segmill.engine.compositor.backends import Backends
 from segmill.engine.compositor.decoders import make_decoder
 from segmill.engine.compositor.encoders import encode_jpeg, make_encoder
-from segmill.engine.compositor.gpu import first_line, installed, torch_cuda
-from segmill.engine.errors import SegmillError
+from segmill.engine.compositor.gpu import installed, torch_cuda
+from segmill.engine.errors import SegmillError, first_line
 from segmill.kernels.arrays import empty, to_device, to_host, wait_for
 from segmill.kernels.iou import pairwise_iou
 
@@ -52,7 +52,7 @@ def _failure(trial: Callable[[], None]) -> str | None:
     try:
         trial()
     except Exception as error:  # the libraries raise all kinds
-        return first_line(error)
+        return f"{first_line(error)}."
     return None
 
 

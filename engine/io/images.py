@@ -19,6 +19,7 @@ MAX_PIXELS = 64_000_000
 SRGB_ERROR = 4  # of 255. Makers' sRGB profiles differ by less, and plain gamma 2.2 by twice as much
 GAMMA = 2.2  # a screen's, to which a PNG's own is corrected
 GAMMA_ERROR = 0.05  # libpng corrects no less
+SIDEWAYS = range(5, 9)  # EXIF orientations that swap the width and the height
 _BACK_AS_STORED = {
     5: Image.Transpose.TRANSPOSE,
     6: Image.Transpose.ROTATE_90,
@@ -64,26 +65,31 @@ def shrunk(rgba: Host, side: int, box: tuple[float, float, float, float] | None 
 
 
 def read_annotated(path: Path, width: int, height: int, *, managed: bool = True, shown_upright: bool = False) -> Host:
-    """[height,width,4]: the photo in the frame that its annotations describe, be that upright or as stored.
-
-    Where both frames have that size, it takes the knowledge that the annotator was `shown_upright` photos.
-    """
+    """[height,width,4]: the photo in the frame that its annotations describe, be that upright or as stored."""
     with _opened(path) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if orientation not in range(2, 9):
-            orientation = 1
         turned = image.format == "TIFF"  # Pillow gives a TIFF upright, size and pixels
-        stored_size = image.size[::-1] if turned and orientation > 4 else image.size
-        as_stored = stored_size == (width, height)
-        upright = stored_size == ((height, width) if orientation > 4 else (width, height))
-        if not (as_stored or upright):
-            raise UnusableError("the photo's size differs from the annotations'")
-        if as_stored and upright and orientation > 1 and not shown_upright:
-            raise UnusableError("the photo has an EXIF rotation, and its size doesn't tell which way it was annotated")
+        stored_size = image.size[::-1] if turned and orientation in SIDEWAYS else image.size
+        upright = annotated_upright(stored_size, orientation, (width, height), shown_upright)
         pixels = _pixels(image, upright=upright, managed=managed)
         if turned and not upright:
             return np.asarray(Image.fromarray(pixels).transpose(_BACK_AS_STORED[orientation]))
         return pixels
+
+
+def annotated_upright(
+    stored: tuple[int, int], orientation: int, annotated: tuple[int, int], shown_upright: bool
+) -> bool:
+    """Whether annotations of this size describe the upright photo, and not its pixels as stored.
+
+    Where both frames have that size, it takes the knowledge that the annotator was `shown_upright` photos.
+    """
+    upright = stored[::-1] if orientation in SIDEWAYS else stored
+    if annotated not in (stored, upright):
+        raise UnusableError("the photo's size differs from the annotations'")
+    if stored == upright and orientation in range(2, 9) and not shown_upright:
+        raise UnusableError("the photo has an EXIF rotation, and its size doesn't tell which way it was annotated")
+    return annotated == upright
 
 
 def read_header(path: Path) -> tuple[int, int, bool]:
@@ -91,7 +97,7 @@ def read_header(path: Path) -> tuple[int, int, bool]:
     with _opened(path) as image:
         # A PNG's own `getexif` decodes it, and Pillow gives a TIFF's size upright.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        swapped = orientation in range(5, 9) and image.format != "TIFF"
+        swapped = orientation in SIDEWAYS and image.format != "TIFF"
         width, height = image.size[::-1] if swapped else image.size
         return width, height, orientation in range(2, 9)
 

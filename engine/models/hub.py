@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.models.extras import needs_extra
 from segmill.engine.models.source import ModelSource
 
@@ -29,7 +29,7 @@ def fetch_model(model: ModelSource) -> int:
         raise
     except Exception as error:  # the hub's HTTP client has errors of its own
         explain_hub_error(error, model.name)
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise SegmillError(f"Can't fetch {model.name} from the Hugging Face hub. ({reason})") from error
 
 

@@ -12,7 +12,7 @@ import xxhash
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.io.files import printable
 from segmill.engine.models.hub import explain_hub_error
 
@@ -28,7 +28,7 @@ def loading(what: str, source: str) -> Iterator[None]:
         yield
     except _FAILURES as error:
         explain_hub_error(error, source)
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise SegmillError(
             f"Can't load the {what} from {source}. Give the name of a model on the Hugging Face hub, "
             f"or a folder that holds a whole copy of one. ({reason})"

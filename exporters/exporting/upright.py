@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
-from segmill.engine.io.images import UnusableError, read_header
+from segmill.engine.io.images import SIDEWAYS, annotated_upright, read_header
 from segmill.engine.sources.labelled import Box, LabelledPhoto
 from segmill.kernels.arrays import Host
 
@@ -50,11 +50,6 @@ def frame_of(path: Path, entry: LabelledPhoto) -> Frame:
         return Frame(width, height, rotated)
     with Image.open(path) as image:
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    stored = (height, width) if orientation in range(5, 9) else (width, height)
-    if labelled not in (stored, (width, height)):
-        raise UnusableError("the photo's size differs from the annotations'")
-    if labelled != (width, height):
-        return Frame(width, height, rotated, orientation)
-    if labelled == stored and entry.objects and not entry.shown_upright:
-        raise UnusableError("the photo has an EXIF rotation, and its size doesn't tell which way it was annotated")
-    return Frame(width, height, rotated)
+    stored = (height, width) if orientation in SIDEWAYS else (width, height)
+    upright = annotated_upright(stored, orientation, labelled, entry.shown_upright or not entry.objects)
+    return Frame(width, height, rotated, 0 if upright else orientation)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segmill.engine.compositor.backends import choose_device
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.models.extras import needs_extra
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.trial.settings import trial_settings
@@ -73,8 +73,8 @@ def _try(trial: "Trial", subject: "Subject", backends: list["Backend"]) -> Resul
         try:
             runs.append(_run(trial, subject, backend))
         except Exception as error:  # whatever a first run meets is what this is for
-            reason = str(error).strip().partition("\n")[0]
-            return Result(trial.name, runs, fault=f"{backend.runtime} failed: {reason or type(error).__name__}")
+            reason = first_line(error)
+            return Result(trial.name, runs, fault=f"{backend.runtime} failed: {reason}")
     if len(runs) == 1:
         return Result(trial.name, runs)
     expected, actual = (run.shown.values.astype(np.float64) for run in runs)

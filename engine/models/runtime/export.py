@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.models.runtime.fp8 import TRANSLATIONS, quantized
 from segmill.engine.models.runtime.network import Network
 
@@ -19,7 +19,7 @@ def export_onnx(network: Network, path: Path) -> None:
     try:
         _export(network, path)
     except (RuntimeError, TypeError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise SegmillError(f"PyTorch can't export {network.name}: {reason}. Use the compiled runtime.") from error
 
 

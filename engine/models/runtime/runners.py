@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.models.runtime.network import Network, Runner
 from segmill.engine.models.runtime.settings import Precision, Runtime
 from segmill.engine.models.runtime.target import find_target
@@ -59,7 +59,7 @@ def runner_or_eager(network: Network, runtime: Runtime, device: torch.device) ->
         run = make_runner(network, runtime, device, retry=False)
         run(*network.probe_rows(1))  # torch compiles at the first call
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         log.warning("%s runs in eager PyTorch, since the %s runtime failed: %s", network.name, runtime, reason)
         return make_runner(network, "eager", device)
     return run

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from zipfile import ZipInfo
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.folders import is_litter
 from segmill.engine.io.images import SUFFIXES
@@ -122,4 +122,4 @@ def _tar_members(path: Path) -> Iterator[Iterator[_Member]]:
         with tarfile.open(path) as tar:
             yield members()
     except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise SegmillError(f"{path} is damaged, or not a tar file: {str(error).splitlines()[0]}") from None
+        raise SegmillError(f"{path} is damaged, or not a tar file: {first_line(error)}") from None
