@@ -1,5 +1,6 @@
 """Without a GPU, Triton kernels run in the interpreter on CPU tensors. With one, the same tests run on it."""
 
+import gc
 import os
 import shutil
 from collections.abc import Iterator
@@ -17,6 +18,9 @@ from tests.made_data import make_data
 from tests.support import SHARED
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+# With torch and diffusers loaded, each full collection walks millions of objects.
+gc.set_threshold(50_000, 20, 100)
 
 INTERPRETED = not torch.cuda.is_available()
 

@@ -26,7 +26,7 @@ def _finish(target: Memory) -> None:
 @uncounted
 def _stream(source: Host, target: Host) -> None:
     """Copy bytes to fill the target."""
-    first = min(-np.int64(target.ctypes.data) % LINE, len(target))
+    first = min(-int(np.int64(target.ctypes.data)) % LINE, len(target))
     last = len(target) - (len(target) - first) % LINE
     copy(source, 0, target, 0, first)
     for at in range(first, last, LINE):
