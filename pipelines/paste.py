@@ -11,14 +11,19 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from segmill.engine.backgrounds.base import MIN_SIDE
+from segmill.engine.bank.origins import cut_from_photos
+from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Category
 from segmill.engine.compositor.backends import CPU
 from segmill.engine.compositor.draw import Masks, breaks_promise
 from segmill.engine.compositor.loader import Loader
 from segmill.engine.compositor.reader import Files, HostReader
 from segmill.engine.effects.look import Look
 from segmill.engine.errors import SegmillError
+from segmill.engine.layout.distractors import Classes
 from segmill.engine.layout.planner import CROWDED_ATTEMPTS, Planner
 from segmill.engine.layout.protected import HOST_MAY_HIDE, Protected, protect_boxes, protect_masks
+from segmill.engine.layout.settings import BankSettings
 from segmill.kernels.arrays import Host
 from segmill.kernels.bitmaps import copy_masks, cover
 from segmill.kernels.cells import Cells, draw_cells
@@ -62,12 +67,13 @@ class Paste:
             raise SegmillError("Paste keeps your image as it is, so its recipe can have no backgrounds or relighting.")
         if "selection.group" not in (keywords.get("settings") or {}):  # groups serve only expressions
             resolved = structs.replace(resolved, selection=structs.replace(resolved.selection, group=1))
-        job = open_job(resolved)
+        job = open_job(structs.replace(resolved, banks=tuple(map(_without_enclosing, resolved.banks))))
         self.notes = job.notes()
         self._planner = replace(job.planner, backgrounds=None)
         self._look = Look(resolved.look, job.planner.seed)
         self._cache_mb = machine_for(CPU, 1, check_cache(cache_mb)).cache_mb
         self._loaders = threading.local()
+        self._harmless = set[str]()  # labels that no distractor may be
         self.categories = self._planner.catalogue.categories
 
     def __getstate__(self) -> dict[str, Any]:
@@ -100,6 +106,8 @@ class Paste:
         if len(labels) != protected.counts[0]:
             raise SegmillError(f"There are {protected.counts[0]} objects, but {len(labels)} `labels`.")
 
+        self._require_no_distractor(labels)
+
         for drawn in self._attempts(photo, _index(index), protected):
             pasted, owners = over_photo(drawn.cells, photo)
             visible = areas.copy()
@@ -123,6 +131,21 @@ class Paste:
             pasted=np.arange(len(labels) + len(drawn.names)) >= len(labels),
             expressions=[],
         )
+
+    def _require_no_distractor(self, labels: Sequence[Any]) -> None:
+        """The recipe may not have all of the caller's classes."""
+        catalogue = self._planner.catalogue
+        if not catalogue.distractors:
+            return
+        for label in {label for label in labels if isinstance(label, str)} - self._harmless:
+            classes = Classes([Category(0, label)])
+            for position in catalogue.distractors.shelves["category"].tolist():
+                if classes.may_have(other := catalogue.banks[-1].categories[position]):
+                    raise SegmillError(
+                        f"The distractor {other.name!r} may be a {label!r} of your `labels`, and would go unlabelled. "
+                        "List all your classes in selection.categories."
+                    )
+            self._harmless.add(label)
 
     def _attempts(self, photo: Host, index: int, protected: Protected) -> Iterator[_Drawn]:
         """Those that keep the promise of the pasted objects' own visibility. The last has no object at all."""
@@ -151,6 +174,11 @@ class Paste:
             self._loaders.own = Loader(reader, self._cache_mb)
         loader: Loader = self._loaders.own
         return loader
+
+
+def _without_enclosing(settings: BankSettings) -> BankSettings:
+    """A `Scene` can't say that an object within a photo's segment has no label."""
+    return structs.replace(settings, enclosing=False) if cut_from_photos(Bank(settings.path)) else settings
 
 
 def _fill_masks(masks: Host, owners: Host, slots: Host, boxes: Host) -> None:

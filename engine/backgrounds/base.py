@@ -13,6 +13,7 @@ class BackgroundSettings(Settings, frozen=True):
     object_free: bool = False
     complete: bool = False  # whether the annotations have every object of their categories
     keep_boxes: bool = False  # whether a host's object that has no mask keeps its box, with the origin "box"
+    keep_ignored: bool = False  # whether a photo with a region to ignore is a host, though no sample records that
 
     def __post_init__(self) -> None:
         if self.object_free and (self.annotations or not self.folder):

@@ -38,7 +38,15 @@ def _packed(entry: LabelledPhoto) -> bytes:
 
 class Hosts(Photos):
     def __init__(
-        self, source: Path, folder: Path | None, complete: bool, seed: int, canvas: Canvas, *, keep_boxes: bool = False
+        self,
+        source: Path,
+        folder: Path | None,
+        complete: bool,
+        seed: int,
+        canvas: Canvas,
+        *,
+        keep_boxes: bool = False,
+        keep_ignored: bool = False,
     ) -> None:
         """The training photos of a dataset.
 
@@ -53,7 +61,7 @@ class Hosts(Photos):
         usable = []
         missing = dict[str, str]()
         for entry in dataset.training:
-            if fault := entry.fault or _fault(entry, listed, keep_boxes) or _ignored(entry, dataset, keep_boxes):
+            if fault := entry.fault or _fault(entry, listed, keep_boxes) or _ignored(entry, keep_ignored):
                 name = f"{fault.name} (image {entry.photo.id})" if fault.name in missing else fault.name
                 missing[name] = fault.reason
             else:
@@ -133,9 +141,9 @@ def _fault(entry: LabelledPhoto, listed: set[int], keep_boxes: bool) -> Skipped 
     return None
 
 
-def _ignored(entry: LabelledPhoto, dataset: LabelledDataset, keep_boxes: bool) -> Skipped | None:
-    """A sample has no place for such a region. `augment`, which keeps boxes, carries it over in these formats."""
-    if entry.ignored and not (keep_boxes and dataset.format in ("labelme", "png_masks")):
+def _ignored(entry: LabelledPhoto, keep_ignored: bool) -> Skipped | None:
+    """A sample has no place for such a region."""
+    if entry.ignored and not keep_ignored:
         return Skipped(entry.photo.name, "it has a region to ignore, which would become background")
     return None
 

@@ -12,6 +12,7 @@ from segmill.kernels.arrays import Host
 DOMINANT = 0.7
 LESSER = 0.2  # each of two colours
 BOTH = 0.7
+BORNE_OUT = 0.5
 
 # name: (hues in degrees, saturation, value). A pixel in the first ranges can be the colour in light or shade. The
 # median of those pixels must also lie in the second ranges, where people agree on the name.
@@ -47,6 +48,15 @@ def colour_pair(rgba: Host) -> str:
     return ""
 
 
+def borne_out(name: str, rgba: Host) -> str:
+    """A name or a pair, or "" unless much of these pixels may have it. Shrunk, a black and white check is grey."""
+    solid = _solid(rgba)
+    if not name or not solid.size:
+        return name
+    own = np.isin(list(_COLOURS), name.split(" and "))
+    return name if _loose_votes(solid)[0][own].any(0).mean() >= BORNE_OUT else ""
+
+
 def lightness(rgba: Host) -> tuple[int, int] | None:
     """The lower and upper quartiles of CIE L*, from 0 to 100."""
     solid = _solid(rgba)
@@ -63,17 +73,23 @@ def _solid(rgba: Host) -> Host:
     return solid[None, : len(solid) if len(solid) >= 16 else 0].astype(np.float32) / 255
 
 
-def _votes(rgba: Host, least: float) -> Iterator[tuple[str, Host]]:
-    """The colours that at least that share of the pixels has, each with a bool for every pixel."""
-    solid = _solid(rgba)
-    if not solid.size:
-        return
+def _loose_votes(solid: Host) -> tuple[Host, Host, Host, Host]:
+    """[colours,N] bools and hues, and then the [N] saturations and values."""
     hue, saturation, value = np.ascontiguousarray(cv2.cvtColor(solid, cv2.COLOR_RGB2HSV)[0].T)
     lows, highs = _LOOSE.T[..., None]  # each [3, colours, 1]
     turned = hue + np.float32(360) * (hue < lows[0])  # a range of hues may pass 360
     votes = turned <= highs[0]
     votes &= (saturation >= lows[1]) & (saturation <= highs[1])
     votes &= (value >= lows[2]) & (value <= highs[2])
+    return votes, turned, saturation, value
+
+
+def _votes(rgba: Host, least: float) -> Iterator[tuple[str, Host]]:
+    """The colours that at least that share of the pixels has, each with a bool for every pixel."""
+    solid = _solid(rgba)
+    if not solid.size:
+        return
+    votes, turned, saturation, value = _loose_votes(solid)
     for name, own, hues, strict in zip(_COLOURS, votes, turned, _STRICT, strict=True):
         if np.count_nonzero(own) >= least * len(own):
             median = np.median([hues[own], saturation[own], value[own]], 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from segmill.engine.bank.format import Segment
 from segmill.engine.bank.reader import Bank
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, likeness_in
@@ -15,7 +16,10 @@ def origin_name(key: str) -> str:
 
 def origins(banks: Iterable[Bank]) -> list[tuple[str, Likeness]]:
     """Each with its name. Generated segments have none, nor have banks of the first release."""
-    segments = (bank.segment(row) for bank in banks if _has_origins(bank) for row in range(len(bank)))
+    return origins_of_segments(bank.segment(row) for bank in banks if _has_origins(bank) for row in range(len(bank)))
+
+
+def origins_of_segments(segments: Iterable[Segment]) -> list[tuple[str, Likeness]]:
     return list(dict.fromkeys((origin_name(one.key), likeness_in(one.provenance)) for one in segments))
 
 

@@ -10,7 +10,7 @@ import xxhash
 import zstandard
 
 from segmill.engine.bank.captions import without_captions
-from segmill.engine.bank.colour import colour_pair, dominant_colour, lightness
+from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, lightness
 from segmill.engine.bank.dirt import FAINT, VISIBLE, without_dirt
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
 from segmill.engine.bank.levels import pyramid
@@ -83,7 +83,9 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
         payload += data
 
     small = next(level for level in levels if max(level.shape) <= COLOUR_SIDE)
-    colour = dominant_colour(small)
+    step = -(-max(mask.shape) // COLOUR_SIDE)
+    points = levels[0][::step, ::step]
+    colour = borne_out(dominant_colour(small), points)
     cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
     segment = Segment(
         coarse=cells,
@@ -98,7 +100,7 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
         height=mask.shape[0],
         levels=tuple(stored),
         checked=cutout.checked,
-        appearance=Appearance("" if colour else colour_pair(small), lightness(small)),
+        appearance=Appearance("" if colour else borne_out(colour_pair(small), points), lightness(small)),
     )
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
     look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload) >> 16

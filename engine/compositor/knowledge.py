@@ -4,15 +4,13 @@ Every source of a sample's pixels gives evidence: the background or host, each p
 relighter that invents a background. A category is settled only if all of them settle it.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from segmill.engine.backgrounds.host_masks import HostView
-from segmill.engine.language.adjectives import NEAR_COLOURS
-from segmill.engine.language.inflection import stems
-from segmill.engine.language.nouns import kind, plain
+from segmill.engine.language.mentions import Mentions
+from segmill.engine.language.nouns import kind
 from segmill.engine.language.parts import Parts
 from segmill.engine.layout.choice.catalogue import Catalogue
 
@@ -107,8 +105,9 @@ class SegmentEvidence:
     def _of_segment(self, number: int) -> Evidence:
         segment = self._catalogue.segment(number)
         if "image_id" not in segment.provenance:
-            mentioned = self._mentioned(f"{segment.phrase} {segment.description}", number)
-            return Evidence(None, mentioned | self._parts.of(self._catalogue.category(number)))
+            category = self._catalogue.category(number)
+            mentioned = self._mentions.of(f"{segment.phrase} {segment.description}", category)
+            return Evidence(None, mentioned | self._parts.of(category))
         ids = self._ids[number >> 32]
         unlabelled = frozenset(category.id for category in self._catalogue.shown(number))
         others = any(ids[own] is None for own in segment.shows)
@@ -124,19 +123,5 @@ class SegmentEvidence:
         return Parts(self._catalogue.categories)
 
     @cached_property
-    def _by_head(self) -> dict[str, list[tuple[frozenset[str], int]]]:
-        """The words of each category's name, and its id."""
-        named = defaultdict(list)
-        for category in self._catalogue.categories:
-            name = plain(category.name)
-            for head in stems(name.rpartition(" ")[2]):
-                named[head].append((stems(name), category.id))
-        return named
-
-    def _mentioned(self, text: str, number: int) -> Ids:
-        """The other categories that a cut-out's text names: a "cat with a ball" shows a ball."""
-        if text.isspace():
-            return frozenset()
-        words = stems(text)
-        heads = words - kind(self._catalogue.category(number)).words - NEAR_COLOURS.keys()
-        return frozenset(other for head in heads for name, other in self._by_head.get(head, ()) if name <= words)
+    def _mentions(self) -> Mentions:
+        return Mentions(self._catalogue.categories)

@@ -9,7 +9,17 @@ from segmill.engine.categories import Category
 from segmill.engine.expressions.form import Clause
 from segmill.engine.expressions.geometry import DOUBT, RANKS, REGIONS, RELATIONS, SIZES, YES
 from segmill.engine.expressions.logic import CLAUSE, IN_DOUBT, NONE, World, evaluate, room_for_rows
-from segmill.engine.expressions.things import COLOURS, LOOK, TRAITS, Look, coded, described, hidden_pairs, things_of
+from segmill.engine.expressions.things import (
+    COLOURS,
+    LOOK,
+    PAIR_SHARE,
+    TRAITS,
+    Look,
+    coded,
+    described,
+    hidden_pairs,
+    things_of,
+)
 from segmill.engine.language.adjectives import TAIL
 from segmill.engine.language.inflection import stems
 from segmill.engine.language.nouns import Kind, kind
@@ -63,7 +73,7 @@ class Scene:
             described(
                 vocabulary.categories[item.category_id],
                 item.phrase,
-                item.colour or item.colour_pair,
+                item.colour or (item.colour_pair if item.visible_fraction >= PAIR_SHARE else ""),
                 item.features,
                 item.description,
             )

@@ -19,6 +19,7 @@ from segmill.kernels.cpu.jit import compiled
 
 RECOGNISABLE_SHARE = 0.3  # less visible than this, an object is neither named nor ruled out
 RECOGNISABLE_AREA = 1 / 4000  # of the canvas
+PAIR_SHARE = 0.9  # less visible than this, the lesser of two colours may be all that is hidden
 ATTRIBUTE_SHARE = 0.5  # less visible than this, what shows may not have the colour or feature of the whole
 MOST_FEATURES = 8  # of an object's, which can be said
 MOST_LOOKS = 8

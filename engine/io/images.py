@@ -1,6 +1,7 @@
 """Users' image files as upright 8-bit sRGB arrays."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,9 @@ MAX_PIXELS = 64_000_000
 SRGB_ERROR = 4  # of 255. Makers' sRGB profiles differ by less, and plain gamma 2.2 by twice as much
 GAMMA = 2.2  # a screen's, to which a PNG's own is corrected
 GAMMA_ERROR = 0.05  # libpng corrects no less
+DIM = 64  # of 255. The values of a camera with 14 bits or fewer stay below it in a 16-bit file
+SEE_THROUGH = 0.25  # the share of a photo that may be neither clear nor opaque
+_DEEP = "16 bits"  # in an image's `info`, since Pillow forgets it on decoding
 SIDEWAYS = range(5, 9)  # EXIF orientations that swap the width and the height
 _BACK_AS_STORED = {
     5: Image.Transpose.TRANSPOSE,
@@ -67,14 +71,22 @@ def shrunk(rgba: Host, side: int, box: tuple[float, float, float, float] | None 
 def read_annotated(path: Path, width: int, height: int, *, managed: bool = True, shown_upright: bool = False) -> Host:
     """[height,width,4]: the photo in the frame that its annotations describe, be that upright or as stored."""
     with _opened(path) as image:
+        if image.format == "TIFF" and getattr(image, "is_animated", False):
+            raise UnusableError("a TIFF of several pages, which doesn't tell on which the objects are")
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         turned = image.format == "TIFF"  # Pillow gives a TIFF upright, size and pixels
         stored_size = image.size[::-1] if turned and orientation in SIDEWAYS else image.size
         upright = annotated_upright(stored_size, orientation, (width, height), shown_upright)
         pixels = _pixels(image, upright=upright, managed=managed)
+        if managed and image.has_transparency_data and _is_band(pixels[..., 3]):
+            raise UnusableError("its fourth channel is not transparency, but perhaps infrared (save it as RGB)")
         if turned and not upright:
             return np.asarray(Image.fromarray(pixels).transpose(_BACK_AS_STORED[orientation]))
         return pixels
+
+
+def _is_band(alpha: Host) -> bool:
+    return bool(((alpha > 15) & (alpha < 240)).mean() > SEE_THROUGH)
 
 
 def annotated_upright(
@@ -133,6 +145,7 @@ def _opened(path: Path | bytes) -> Iterator[Image.Image]:
         ):
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
+            image.info[_DEEP] = any(re.search("I;16|;16[BLN]", str(tile.args)) for tile in image.tile)
             yield image
     except Image.DecompressionBombError:
         raise too_large from None
@@ -152,6 +165,8 @@ def _pixels(image: Image.Image, *, upright: bool, managed: bool) -> Host:
         raise UnusableError("32 bits a channel")
     else:
         colour = image
+    if managed and image.info[_DEEP] and np.max(colour.getextrema()) < DIM:
+        raise UnusableError("16 bits a channel, of which it uses too few to be seen (save it with 8)")
     transform = _to_srgb(profile, "CMYK") if profile and image.mode == "CMYK" else None
     if transform:
         colour = transform.apply(image)

@@ -127,8 +127,9 @@ def kind(category: Category) -> Kind:
     # A pocketknife is a knife.
     related |= {stem(head[start:]) for each in names for head in [_split(each)[1]] for start in range(3, len(head) - 2)}
     nouns = tuple(map(noun, names))
+    same = next((group for group in SAME_THING if {name.lower(), nouns[0].one.lower()} & set(group)), ())
+    related |= {stem(_split(other)[1]) for other in same}
     # LVIS's synonyms include narrower words, such as "girl" for a person. A list of the user's own is trusted.
-    same = next((group for group in SAME_THING if name.lower() in group), ())
     sayable = nouns[0], *(other for other in nouns[1:] if other.one.lower() in same or not category.frequency)
     broad = any(map(_is_broad, name.split(OR)))
     person = any(map(_is_person, name.split(OR)))

@@ -8,6 +8,8 @@ PEOPLE = word_set(
     rider cyclist skier surfer player athlete worker soldier officer policeman firefighter chef doctor nurse bride
     groom dancer musician student tourist goalkeeper referee passenger customer"""
 )
+# Any person may also be one of the others, such as a pedestrian.
+BY_AGE_OR_SEX = word_set("man woman boy girl child kid baby toddler lady gentleman guy bride groom")
 YOUNG = word_set("boy girl son daughter")
 GROWN = word_set("woman man female male")
 # In free text these are people too, though a category called `batter` or `male` need not be.

@@ -1,6 +1,8 @@
-"""What a category's name says of the poses that its objects may take. Doubt counts against a change."""
+"""What a category's name says of the poses and sizes that its objects may take. Doubt counts against a change."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 from segmill.engine.language.inflection import singular
@@ -19,6 +21,9 @@ _UNHANDED = PEOPLE | word_set(
     """animal dog cat horse cow sheep goat pig deer bear elephant zebra giraffe lion tiger monkey rabbit fox wolf bird
     chicken duck fish insect bee butterfly"""
 )
+_SIZE = re.compile(
+    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|x+[sl]|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
+)
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 
 
@@ -29,6 +34,15 @@ def gives_pose(name: str) -> bool:
     if not words or gives_direction(name):
         return True
     return not _ATTITUDES.isdisjoint(words) or " ".join(words) in _FIGURES
+
+
+def told_by_size(names: Iterable[str]) -> set[str]:
+    """Those that differ from another only by a size, as `small_egg` and `large_egg` do, or `cola 330ml` and `cola`."""
+    alike = defaultdict[str, dict[str, str]](dict)
+    for name in names:
+        words = " ".join(words_of(_CAPITAL.sub(" ", name)))
+        alike[" ".join(_SIZE.sub("", words).split())][name] = words
+    return {name for own in alike.values() if len(set(own.values())) > 1 for name in own}
 
 
 def survives_mirror(name: str) -> bool:

@@ -1,6 +1,6 @@
 """Nouns that can name the same thing."""
 
-from segmill.engine.language.people import PEOPLE
+from segmill.engine.language.people import BY_AGE_OR_SEX, PEOPLE
 from segmill.engine.language.tokens import word_set
 
 # Each may be true of objects of many categories.
@@ -51,7 +51,7 @@ SAME_THING = [
 ]
 # A word, then words for things that it can also name. Names that end in the same word need no line.
 RELATED_NAMES = [
-    ["person", *sorted(PEOPLE - {"person", "people"})],
+    *([word, *sorted(PEOPLE - {word})] for word in sorted(PEOPLE - BY_AGE_OR_SEX)),
     *(
         line.split()
         for line in """
@@ -74,6 +74,7 @@ RELATED_NAMES = [
         bus van camper coach
         boat ship canoe kayak yacht sailboat ferry barge dinghy raft gondola
         airplane aeroplane plane jet aircraft seaplane
+        aircraft aeroplane plane jet seaplane helicopter
         bike bicycle motorcycle motorbike scooter
         motorcycle scooter motorbike moped
         chair armchair stool recliner highchair seat rocker couch
@@ -97,7 +98,8 @@ RELATED_NAMES = [
         sandwich burger hamburger hotdog
         computer laptop desktop
         phone cellphone smartphone telephone iphone
-        tv television monitor screen
+        tv television monitor screen tvmonitor
+        television monitor tvmonitor
         lamp lantern light lamppost
         clock watch
         puppy poodle bulldog pug dalmatian terrier retriever shepherd husky beagle hound corgi labrador

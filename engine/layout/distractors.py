@@ -18,20 +18,33 @@ from segmill.kernels.arrays import Host
 MOST_READ = 20_000  # of a larger bank's segments, so many are taken, since each one's record is read
 
 
-def with_distractors(catalogue: Catalogue, path: str) -> Catalogue:
-    """The bank becomes the catalogue's last."""
+class Classes:
+    """The labelled ones."""
+
+    def __init__(self, categories: Sequence[Category]) -> None:
+        self.heads = frozenset[str]().union(*(kind(one).heads for one in categories))
+        self._words = frozenset[str]().union(*(kind(one).words for one in categories))
+        self._names = Names(categories)
+
+    def may_have(self, other: Category) -> bool:
+        """Whether an object of this category may be of one of them."""
+        spoken = kind(other)
+        return bool(self._names.find(other.name) or spoken.words & self.heads or spoken.heads & self._words)
+
+
+def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
+    """The bank becomes the catalogue's last. `side` is that of its split, if it has one."""
     bank = Bank(path)
-    classes = _classes(catalogue)
-    heads = frozenset[str]().union(*(kind(one).heads for one in classes))
-    words = frozenset[str]().union(*(kind(one).words for one in classes))
-    names = Names(classes)
-    barred = np.array(
-        [bool(names.find(one.name) or kind(one).words & heads or kind(one).heads & words) for one in bank.categories]
-    )
+    classes = Classes(_classes(catalogue))
+    barred = np.array([classes.may_have(one) for one in bank.categories])
     members = bank.members[:: max(1, -(-len(bank) // MOST_READ))]
-    members = members[np.array([_harmless(bank, row, barred, heads) for row in members["row"].tolist()], bool)]
+    members = members[np.array([_harmless(bank, row, barred, classes.heads) for row in members["row"].tolist()], bool)]
     if not len(members):
         raise SegmillError(f"`distractors`: {path} has no segment that surely neither is nor shows one of the classes.")
+    if catalogue.split:
+        members = members[catalogue.split.held_out(bank.index["family"][members["row"]]) == (side == "validation")]
+        if not len(members):
+            raise SegmillError(f'selection.split leaves "{side}" none of the `distractors`. Give it more, or none.')
 
     notes = []
     counts = bank.header.counts

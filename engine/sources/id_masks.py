@@ -135,8 +135,20 @@ def voids(ids: Host, values: Iterable[int]) -> list[Region]:
     void = np.isin(ids, list(values))
     if not void.any() or ids.all():
         return []
-    from_objects = cv2.distanceTransform((void | (ids == 0)).view(np.uint8), cv2.DIST_C, 3)
-    solid = cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
+    return _apart(void, np.where(void, 0, ids) != 0)
+
+
+def note_unnumbered(entry: LabelledPhoto, ids: Host, class_ids: Host) -> None:
+    """What has a class and is no object, such as grass, must not become background."""
+    if ids.shape == class_ids.shape and (found := _apart((class_ids != 0) & (ids == 0), ids != 0)):
+        entry.ignored += [region.as_object(f"unnumbered {region.value}", None) for region in found]
+        entry.left_out.append(Skipped(entry.photo.name, "a region that has a class but no object's number"))
+
+
+def _apart(marked: Host, objects: Host) -> list[Region]:
+    """Each solid piece of what is marked, less the band round the objects."""
+    from_objects = cv2.distanceTransform((~objects).view(np.uint8), cv2.DIST_C, 3)
+    solid = cv2.morphologyEx(marked.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
     _, numbered = cv2.connectedComponents(solid & (from_objects > _BAND), connectivity=8)
     return regions(numbered)
 

@@ -9,7 +9,7 @@ import msgspec
 
 from segmill.engine.backgrounds.base import Backgrounds
 from segmill.engine.backgrounds.photos import Photos
-from segmill.engine.bank.origins import origins
+from segmill.engine.bank.origins import origins, origins_of_segments
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
@@ -17,6 +17,7 @@ from segmill.engine.io.files import printable
 from segmill.engine.io.folders import cache_folder, write_whole
 from segmill.engine.io.likeness import Likeness, likenesses, originals
 from segmill.engine.io.stores import on_store
+from segmill.engine.layout.choice.catalogue import Catalogue
 from segmill.exporters.dataset.identity import identity
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.exporters.exporting.leaks import Origin
@@ -30,10 +31,15 @@ class _Inputs(msgspec.Struct):
     banks: dict[bytes, str]  # each one's fingerprint
     folder: bytes = b""
     photos: dict[bytes, bytes] = {}  # below the folder, with their hashes
+    distractor_bank: bytes = b""  # one of the banks
+    distractors: list[int] = []  # its rows that may be pasted
 
 
-def remember_inputs(manifest: Manifest, banks: Sequence[Bank], backgrounds: Backgrounds | None) -> None:
-    inputs = _Inputs({_place(bank): bank.header.fingerprint for bank in banks})
+def remember_inputs(manifest: Manifest, catalogue: Catalogue, backgrounds: Backgrounds | None) -> None:
+    inputs = _Inputs({_place(bank): bank.header.fingerprint for bank in catalogue.banks})
+    if catalogue.distractors:
+        inputs.distractor_bank = _place(catalogue.banks[-1])
+        inputs.distractors = catalogue.distractors.members.array["row"].tolist()
     if isinstance(backgrounds, Photos):
         inputs.folder = os.fsencode(backgrounds.folder)
         inputs.photos = dict(zip(map(os.fsencode, backgrounds.files), backgrounds.hashes, strict=True))
@@ -61,6 +67,9 @@ def pictures_of(manifest: Manifest) -> Pictures | None:
     if digests(folder, names) != list(inputs.photos.values()):
         return None
     pasted = [(Origin("pasted", name), likeness) for name, likeness in origins(banks)]
+    if inputs.distractors:
+        segments = map(Bank(os.fsdecode(inputs.distractor_bank)).segment, inputs.distractors)
+        pasted += [(Origin("distractor", name), likeness) for name, likeness in origins_of_segments(segments)]
     photos = zip(names, likenesses(folder, names), strict=True)
     return pasted + [(Origin("background", printable(name)), likeness) for name, likeness in photos]
 

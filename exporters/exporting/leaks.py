@@ -17,7 +17,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.sample import Sample
 from segmill.exporters.dataset.manifest import Manifest
 
-Role = Literal["pasted", "background"]
+Role = Literal["pasted", "background", "distractor"]  # no sample names the last, so all count as used
 ROLES: tuple[Role, ...] = ("pasted", "background")
 REMEDY = 'Compose the two with selection.split set to "train" and to "validation".'
 
@@ -44,6 +44,17 @@ class Watch:
     images: Mapping[bytes, str] = field(default_factory=dict)  # real photos' names, by the hashes of their files
     copies: Mapping[Origin, str] = field(default_factory=dict)  # the names that training's origins have here
 
+    def __post_init__(self) -> None:
+        if distractors := [origin for origin in self.copies if origin.role == "distractor"]:
+            raise self._copied(distractors[0])
+
+    def _copied(self, origin: Origin) -> SegmillError:
+        what = {"pasted": "pastes from", "background": "has the background", "distractor": "has a distractor from"}
+        return SegmillError(
+            f"The dataset {what[origin.role]} {origin.name!r}, which is the same picture as {self.copies[origin]!r} of "
+            "`validation`, so a score would be too high. Take it out of one of them."
+        )
+
     def shared(self, sample: Sample, jpeg: bytes) -> Iterator[Origin]:
         """A training sample's origins that have a namesake on the validation side. A certain leak is refused."""
         if self.images and (name := self.images.get(xxhash.xxh3_128_digest(jpeg))):
@@ -55,11 +66,7 @@ class Watch:
                     f"The dataset and `validation` both {what} {origin.name!r}, so a score would be too high. {REMEDY}"
                 )
             if origin in self.copies:
-                what = "pastes from" if origin.role == "pasted" else "has the background"
-                raise SegmillError(
-                    f"The dataset {what} {origin.name!r}, which is the same picture as {self.copies[origin]!r} of "
-                    "`validation`, so a score would be too high. Take it out of one of them."
-                )
+                raise self._copied(origin)
             if any((role, origin.name) in self.origins for role in ROLES):
                 yield origin
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
+import cv2
 import numpy as np
 
 from segmill.engine.errors import SegmillError
@@ -19,7 +20,8 @@ from segmill.exporters.exporting.format import Scene
 from segmill.exporters.exporting.spool import Spool
 from segmill.exporters.extending.id_image import IdImage, Ink, voc_colour
 from segmill.exporters.extending.target import Target, beside, stem
-from segmill.exporters.masks.bitmaps import boxed_mask
+from segmill.exporters.masks.bitmaps import boxed_mask, full_masks
+from segmill.kernels.arrays import Host
 
 _EVERYWHERE = np.s_[:, :]
 
@@ -52,10 +54,10 @@ class Painter:
     def paint(self, scene: Scene, host: LabelledPhoto | None, spool: Spool) -> None:
         sample = scene.sample
         pasted = _pasted(sample)
+        blank = _hidden(sample, host) if host else True
         for kind, name in (self._by_kind(host) if host else self._examples).items():
             image = IdImage(self._target.root / name, (sample.width, sample.height))
-            if not host:
-                image.paint(_EVERYWHERE, True, self._inks.get(0, Ink(0)) if kind == "classes" else Ink(0))
+            image.paint(_EVERYWHERE, blank, self._inks.get(0, Ink(0)) if kind == "classes" else Ink(0))
             inks: Iterator[Ink]
             if kind == "classes":
                 inks = (self._inks[item.category_id] for item in pasted)
@@ -123,6 +125,20 @@ class Painter:
                     values, counts = np.unique(image.values[mask > 0], return_counts=True)
                     inks[item.category_id] = image.ink_of(int(values[counts.argmax()]))
         return inks
+
+
+def _hidden(sample: Sample, host: LabelledPhoto) -> Host | bool:
+    """[H,W] bool: the pixels of the host's objects that are covered. Only under a distractor are they not repainted."""
+    if not sample.distractors:
+        return False
+    covered = [item for item in sample.objects if item.origin == "host" and item.visible_fraction < 1]
+    size = host.photo.width, host.photo.height
+    whole = np.zeros(size[::-1], np.uint8)
+    for original in host.objects:
+        if any(item.segment == original.id for item in covered):
+            whole |= rasterise(read_segmentation(original.segmentation, *size), *size)
+    scaled = cv2.resize(whole, (sample.width, sample.height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(scaled > full_masks(covered, sample.height, sample.width).any(0))
 
 
 def _pasted(sample: Sample) -> Sequence[SceneObject]:

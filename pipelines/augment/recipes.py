@@ -33,6 +33,7 @@ BOX_FILL = 0.55  # about how much of its box a mask covers
 QUANTILES = (0.1, 0.3, 0.6, 0.9)
 LOWEST_EDGE = 1 / 4000
 HIGHEST_EDGES = (0.01, 0.03, 0.08, 0.15)
+CARRY_IGNORED = "labelme", "png_masks"  # formats in which a new image gets its host's regions to ignore
 _OWN = ("banks", "count", "size", "backgrounds", "expressions", "selection.categories", "selection.split")
 
 
@@ -82,6 +83,7 @@ def _grounds(
     spare = max(0, own - REPEATS * len(hosts))
     file = write_cleared(dataset, work / "cleared-photos") if clear and (spare or empty) else None
     on_hosts = {"size": "host", "backgrounds.annotations": str(source), "backgrounds.keep_boxes": True}
+    on_hosts["backgrounds.keep_ignored"] = dataset.format in CARRY_IGNORED
     grounds: dict[str, dict[str, Any]] = {"hosts": on_hosts | {"count": own - spare if file else own}}
     if file:
         on_cleared = {"size": "host", "backgrounds.annotations": str(file), "backgrounds.folder": str(file.parent)}

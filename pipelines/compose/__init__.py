@@ -103,7 +103,7 @@ def compose(
         return missing.write(ShardWork(job, missing.output.sink, sum(missing.sizes), backends, cache_mb), kind)
 
     draft = job.draft()
-    remember_inputs(draft, job.planner.catalogue.banks, job.planner.backgrounds)
+    remember_inputs(draft, job.planner.catalogue, job.planner.backgrounds)
     outcome = write_dataset(
         locate(out),
         draft,

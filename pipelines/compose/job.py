@@ -204,7 +204,7 @@ def _planner(
 ) -> Planner:
     layout = recipe.layout
     if recipe.distractors.path:
-        catalogue = with_distractors(catalogue, recipe.distractors.path)
+        catalogue = with_distractors(catalogue, recipe.distractors.path, recipe.selection.split)
     kind = open_layout(layout, width, height)
     rules = Rules(catalogue, layout, kind.meet(catalogue.categories, catalogue.pasted_categories()))
     distractors = None
@@ -235,7 +235,8 @@ def _backgrounds(recipe: Recipe, seed: int, width: int, height: int, encoded: bo
     if settings.annotations:
         folder = Path(settings.folder) if settings.folder else None
         kind = WholeHosts if recipe.size == "host" else Hosts
-        return kind(Path(settings.annotations), folder, settings.complete, seed, canvas, keep_boxes=settings.keep_boxes)
+        kept = {"keep_boxes": settings.keep_boxes, "keep_ignored": settings.keep_ignored}
+        return kind(Path(settings.annotations), folder, settings.complete, seed, canvas, **kept)
     if settings.folder:
         return photos_in(Path(settings.folder), settings.object_free, seed, canvas)
     return None if relighter.makes_background else Generated(seed, canvas)

@@ -37,7 +37,8 @@ class Shards:
         return tally
 
     def watch(self, tally: Tally, training: "Shards") -> Watch:
-        used = [(origin.name, likeness) for origin, likeness in self.pictures(self.notes) if origin in tally.origins]
+        pictures = self.pictures(self.notes)
+        used = [(one.name, likeness) for one, likeness in pictures if one in tally.origins or one.role == "distractor"]
         copies = copies_among(training.pictures(self.notes), used)
         return Watch(tally.origins, same_input(training.manifest, self.manifest), copies=copies)
 

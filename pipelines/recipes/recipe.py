@@ -71,8 +71,6 @@ class Recipe(Settings, frozen=True):
         for table, key in _paths(plain, Path()):
             table[key] = printable(locate(table[key]).resolve().name)
         del plain["count"]
-        if not self.backgrounds.keep_boxes:  # so that datasets from before this setting can be continued
-            del plain["backgrounds"]["keep_boxes"]
         # Other methods' tables have no effect.
         relight = plain["relight"].items()
         plain["relight"] = {key: own for key, own in relight if key == self.relight.table or not isinstance(own, dict)}

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 from pycocotools import mask as coco
 
-from segmill.api import Bank, SegmillError, compose, import_bank
+from segmill.api import Bank, Paste, SegmillError, compose, import_bank
 from segmill.engine.backgrounds.base import Canvas
 from segmill.engine.backgrounds.hosts import Hosts
 from segmill.engine.bank.prepare import Cutout, prepare
@@ -411,3 +411,10 @@ def test_an_lvis_segment_knows_what_its_photo_was_checked_for(tmp_path, absent, 
     bank = imported(write(tmp_path, objects, neg_category_ids=absent, not_exhaustive_category_ids=partial))
     assert [bank.segment(row).checked for row in range(2)] == [checked] * 2
     assert bank.segment(0).provenance["image_id"] == "0"
+
+
+def test_paste_passes_over_segments_that_enclose_another_object(tmp_path):
+    photo(tmp_path / "a.png")
+    bank = imported(write(tmp_path, [rectangle(10, 10, 60, 60), rectangle(30, 30, 20, 20, 30)]))
+    paste = Paste(bank.folder, objects=1)
+    assert {paste(np.zeros((64, 64, 3), np.uint8), index=index).labels[0] for index in range(20)} == {"person"}

@@ -405,3 +405,14 @@ def test_a_region_to_ignore_never_becomes_background(tmp_path):
     assert [(item.shape, item.box) for item in entry.ignored] == [("mask", (80, 2, 12, 12)), ("box", (1, 50, 8, 10))]
     with pytest.raises(SegmillError, match="a region to ignore"):
         Hosts(source, None, False, 0, Canvas(made.WIDTH, made.HEIGHT, 90))
+
+
+def test_a_distractor_takes_its_pixels_from_a_hosts_png_mask(tmp_path):
+    made.png_masks(tmp_path / "in")
+    save_image(tmp_path / "clutter" / "stone" / "a.png", block(60, 60, GREY))
+    import_bank(tmp_path / "clutter", tmp_path / "bank", workers=1)
+    run(tmp_path / "in", tmp_path / "out", distractors=tmp_path / "bank", settings={"distractors.objects": 8})
+    for entry in new_photos(tmp_path / "out"):
+        labelled = np.asarray(Image.open(tmp_path / "out" / entry.masks[0])) > 0
+        grey = classes_in(Image.open(tmp_path / "out" / entry.file)) == 0
+        assert not cv2.erode((labelled & grey).view(np.uint8), np.ones((3, 3))).any()

@@ -206,3 +206,18 @@ def test_an_erased_caption_is_counted(tmp_path):
     save_image(tmp_path / "cutouts/tile/a.png", rgba)
     summary = import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
     assert (summary.segments, summary.skipped) == (1, {CAPTION: 1})
+
+
+def test_distractors_are_split_and_checked_like_other_segments(tmp_path):
+    for seed in range(12):
+        save_image(tmp_path / "in" / ("tile", "stone")[seed % 2] / f"{seed}.png", cut_from(seed))
+    options = SMALL | {"distractors": (bank := bank_of(tmp_path / "in"))}
+    for side in SIDES:
+        compose(
+            bank, tmp_path / side, 2, settings={"selection.categories": ["tile"], "selection.split": side}, **options
+        )
+    assert export(tmp_path / "train", tmp_path / "fine", validation=tmp_path / "validation", workers=1).images == 2
+
+    compose(bank, tmp_path / "all", 2, settings={"selection.categories": ["tile"]}, **options)
+    with pytest.raises(SegmillError, match=r"has a distractor from 'stone/3\.png'"):
+        export(tmp_path / "all", tmp_path / "leaky", validation=labelled(tmp_path / "real", {"a.png": 3}), workers=1)

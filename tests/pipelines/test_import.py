@@ -215,3 +215,19 @@ def test_real_lvis_and_panoptic_files(real_data, tmp_path):
     summary = import_bank(folder / "panoptic_examples.json", tmp_path / "things", images=folder / "input_images")
     assert summary.segments == 39 and summary.skipped["stuff, not a thing"] == 7
     assert_first_mask_is(tmp_path / "things", folder / "panoptic_examples" / "000000142238.png", 3937500)
+
+
+def test_a_categorys_held_out_folders_are_left_out(tmp_path):
+    for number, name in enumerate(["cat/train/a", "cat/val/b", "cat/test/c", "dog/d", "dog/test_tubes/e"]):
+        save_image(tmp_path / "in" / f"{name}.png", block(20 + number, 20))
+    summary = import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    assert summary.segments == 3 and summary.skipped == {"in a validation or test folder": 2}
+
+
+def test_a_fine_pattern_is_not_named_by_its_average(tmp_path):
+    shirt = block(1000, 1000, (0, 0, 0), margin=12)
+    shirt[12:-12, 12:-12, :3] = (np.indices((1000, 1000)) // 5).sum(0)[..., None] % 2 * 255
+    save_image(tmp_path / "in" / "shirt" / "a.png", shirt)
+    save_image(tmp_path / "in" / "shirt" / "b.png", block(1000, 1000, (120, 120, 120)))
+    import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    assert [Bank(tmp_path / "bank").segment(row).colour for row in range(2)] == ["", "grey"]

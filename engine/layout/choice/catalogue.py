@@ -106,7 +106,8 @@ def open_catalogue(
         counts = np.array(bank.header.counts, np.int64)
         used = np.append(merged.weights, 0)[positions] > 0
         offered |= set(positions[used & (counts > 0)].tolist())
-        members, counts = _members(bank, counts, used, allowed_rows(bank, source, selection.split, split))
+        allowed = allowed_rows(bank, source, merged.categories, selection.split, split)
+        members, counts = _members(bank, counts, used, allowed)
         digest.update(bank.header.fingerprint.encode() + positions.tobytes())
         if len(members) < len(bank):
             digest.update(members.view(np.uint8).data)

@@ -61,10 +61,12 @@ class Kind(Layout):
 
     def spots(self, draw: Draw, categories: Host) -> Spots:
         uniforms = draws(draw.seed, Purpose.SIZES, draw.indices * ATTEMPTS + draw.attempts, UNIFORMS * self.slots)
-        lengths, feet, reaches = self._examples.draw(self._classes[categories], uniforms.reshape(*categories.shape, -1))
+        classes = self._classes[categories]
+        lengths, feet, reaches = self._examples.draw(classes, uniforms.reshape(*categories.shape, -1))
         easing = (EASING ** (draw.attempts + 1 - FULL_SIZE_ATTEMPTS).clip(0)).round(7)
+        lengths = lengths * np.where(self._examples.sized[classes], 1, easing[:, None])
         canvas = draw.width, draw.height
-        return Spots(lengths * easing[:, None] * min(canvas), feet * canvas, reaches * canvas)
+        return Spots(lengths * min(canvas), feet * canvas, reaches * canvas)
 
 
 def _angles(survey: Survey) -> list[float]:

@@ -6,6 +6,7 @@ A class with few examples also borrows the other classes', moved by as much as i
 import numpy as np
 
 from segmill.engine.io.sharing import Shared
+from segmill.engine.language.pose import told_by_size
 from segmill.engine.layout.like.survey import Survey
 from segmill.kernels.arrays import Host
 
@@ -43,6 +44,9 @@ class Examples:
         self._slopes = self._fitted_slopes(classes, offsets).round(7)
         offsets[:, FOOT] -= self._slopes[classes] * offsets[:, TALL]
         self._reaches = self._widened(classes, offsets[:, ACROSS:TALL], survey.photos).round(7)
+        by_size = told_by_size(category.name for category in survey.categories)
+        # For each class, whether it keeps to its own examples' sizes, since another size would be another class.
+        self.sized = np.array([*(one.name in by_size for one in survey.categories), False]) & (self.counts > 0)
         self._growth = round(max(0.15, 1.2 / survey.photos ** (1 / 3)), 7)
 
     def _sums(self, classes: Host, values: Host) -> Host:
@@ -78,13 +82,13 @@ class Examples:
         borrow, which, first, second = np.moveaxis(uniforms, -1, 0)
         rows = self._rows.array.reshape(-1, 4)
         counts = self.counts[classes]
-        borrowed = borrow * (counts**2 + FEW**2) < FEW**2
+        borrowed = (borrow * (counts**2 + FEW**2) < FEW**2) & ~self.sized[classes]
         picks = np.where(borrowed, which * len(rows), self._starts[classes] + which * counts).astype(np.int64)
         owners = np.searchsorted(self._starts, picks, "right") - 1
         moved = self._centres[classes] - self._centres[owners]
         drawn = rows[picks] + moved
 
-        growth = self._growth * (first - second)
+        growth = self._growth * (first - second) * ~self.sized[classes]
         growth = np.where(drawn[..., LENGTH] + growth > np.log(FILLS_FRAME), -abs(growth), growth)
         tall = rows[picks, TALL] * np.exp(moved[..., LENGTH])
         drawn[..., FOOT] += self._slopes[classes] * tall * np.expm1(growth)

@@ -90,7 +90,7 @@ def read_draft(path: Path) -> Draft:
         if shape.kind in _MARKS:
             draft.left_out.append((str(number), "a line or point, not an outline"))
             continue
-        groups[name, f"shape {number}" if shape.group_id is None else f"group {shape.group_id}"][number] = shape
+        groups[name, f"shape {number}" if shape.group_id in (None, "") else f"group {shape.group_id}"][number] = shape
         draft.fields += ["description"] * bool(shape.description) + ["flags"] * any((shape.flags or {}).values())
     for (name, _), shapes in groups.items():
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))

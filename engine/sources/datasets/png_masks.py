@@ -160,6 +160,7 @@ def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_cl
         raise UnusableError("a mask of objects with no mask of their classes")
     class_ids = id_masks.class_ids_of(*read_ids(of_classes), classes)
     entry.objects = [region.as_object(str(region.value), id_masks.class_of(region, ids, class_ids)) for region in found]
+    id_masks.note_unnumbered(entry, ids, class_ids)
 
 
 def _by_class(classes: ClassFile, entry: LabelledPhoto, path: Path) -> bool:
@@ -181,13 +182,14 @@ def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
 
 
 def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[LabelledPhoto, Path], bool]:
-    """With one class, masks either number its objects or all have one value. Only the whole dataset tells which."""
+    """With one class, masks either number its objects or each have one value. Only the whole dataset tells which."""
     category_id = classes.categories[0].id
     with ThreadPoolExecutor(id_masks.READERS) as readers:
-        values = set[int]().union(*readers.map(_values, [root / name for name in names])) - {0}
-    ordinary = values.difference(id_masks.VOID)
+        values = [set(own) for own in readers.map(_values, [root / name for name in names])]
+    ordinary = set[int]().union(*values).difference(id_masks.VOID)
     # 255 is void beside numbers that count up from 1, and an object's beside greys that are spread out to be seen.
     void = id_masks.VOID if ordinary and min(ordinary) == 1 else ()
+    numbered = not any(values) or any(len(own.difference(void)) > 1 for own in values)
 
     def read_mask(entry: LabelledPhoto, path: Path) -> bool:
         pixels, _ = read_ids(path)
@@ -195,7 +197,7 @@ def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[La
         if void and not ids.any() and pixels.any():
             raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
         _note_voids(entry, pixels, void)
-        if len(values.difference(void)) == 1:
+        if not numbered:
             _take_pieces(entry, np.where(ids, category_id, 0))
             return True
         entry.photo.height, entry.photo.width = ids.shape

@@ -142,6 +142,7 @@ def _add_masks(root: Path, classes: ClassFile | None, entry: LabelledPhoto) -> N
     if classes and (classes.has_background or classes.colours) and len(entry.masks) > 1:
         class_ids = id_masks.class_ids_of(*read_ids(root / entry.masks[1]), classes)
         categories = [id_masks.class_of(region, ids, class_ids) for region in found]
+        id_masks.note_unnumbered(entry, ids, class_ids)
     owners = _owners(found, categories, entry.objects)
     for place, region in enumerate(found):
         if place in owners:

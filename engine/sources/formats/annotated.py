@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
+from msgspec import structs
 
 from segmill.engine.bank.prepare import Cutout, photo_family
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
+from segmill.engine.sources.checks.coco_boxes import drop_box_outlines
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
@@ -233,6 +235,9 @@ def _checked(entry: LabelledPhoto, positions: Mapping[int, int]) -> tuple[int, .
 
 def _open(path: Path, options: Options) -> Source:
     dataset = open_dataset(path, Beside(options.images, options.masks))
+    # Polygons that only repeat their boxes are a host's own labels, and stay. They are no masks to cut by.
+    dataset = replace(dataset, photos=[structs.replace(entry, objects=list(entry.objects)) for entry in dataset.photos])
+    dataset.notes.extend(drop_box_outlines(path, dataset.photos))
     masks = dataset.panoptic_folder
     if masks and not masks.is_dir():
         raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs as `masks`.")

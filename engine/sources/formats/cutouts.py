@@ -21,11 +21,13 @@ from segmill.engine.models.sam.matting import SamMatting
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
 from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.finding.listing import is_archive, listed_files
+from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
 
 TWIN = "the same file is in another category too"
+HELD_OUT = "in a validation or test folder"
 
 # What people call a dataset's splits and parts. The second kind also name things: COCO has trains.
 _PART = re.compile(
@@ -124,6 +126,7 @@ def folder_source(
     unmatched = sorted(set(entries) - set(keys.values()))
     hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
     twins = _twins([*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives])
+    trains = not all(map(_held_out, [*on_disk.values(), *(name for name, _ in in_archives)]))
 
     def items() -> Iterator[Item]:
         yield from (Skipped(key, "a metadata key that matches no folder") for key in unmatched)
@@ -135,8 +138,8 @@ def folder_source(
                 continue
             key = keys.get(above) or keys.get(above[:1])
             digest = hashes.get(_below(folder, file), b"") if isinstance(file, Path) else xxhash.xxh3_128_digest(file)
-            if digest in twins:
-                yield Skipped(name, TWIN)
+            if digest in twins or (trains and _held_out(name)):
+                yield Skipped(name, TWIN if digest in twins else HELD_OUT)
                 continue
             yield CutoutFile(
                 name=name,
@@ -176,6 +179,12 @@ def _twins(files: Iterable[tuple[str, bytes]]) -> set[bytes]:
     first = dict[bytes, str]()
     tops = ((name.partition("/")[0], digest) for name, digest in files if digest)
     return {digest for top, digest in tops if first.setdefault(digest, top) != top}
+
+
+def _held_out(name: str) -> bool:
+    """As `cat/val/1.png` is. SOS's `test/test_3` is a category and its prompt."""
+    top, _, inner = name.partition("/")
+    return not inner.startswith(f"{top}_") and split_of_path(inner) in ("validation", "test")
 
 
 def _below(folder: Path, file: Path) -> str:

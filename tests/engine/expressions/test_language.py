@@ -177,6 +177,8 @@ def test_two_colours_are_measured_and_told_from_others():
     assert (dominant_colour(halves), colour_pair(halves)) == ("", "red and white")
     cups = ("cup", 0, 0, {"colour_pair": "red and white"}), ("cup", 500, 0, {"colour": "blue"})
     assert [evaluate(Clause(ID["cup"], one), *cups) for one in ("red and white", "blue", "red")] == [[0], [1], None]
+    covered = ("cup", 0, 0, {"colour_pair": "red and white", "visible_fraction": 0.7})
+    assert evaluate(Clause(ID["cup"], "red and white"), covered) is None
 
 
 def test_broad_names_of_different_realms_do_not_put_each_other_in_doubt():

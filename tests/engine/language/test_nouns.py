@@ -115,3 +115,18 @@ def test_a_phrase_that_the_pixels_plainly_contradict_is_dropped(phrase, colour, 
 )
 def test_a_code_is_no_plural_and_joined_words_are_parted(name, one):
     assert noun(plain(name)).one == one
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "related"),
+    [
+        ("doughnut", "donuts", True),
+        ("fridge", "refrigerator", True),
+        ("pedestrian", "woman", True),
+        ("tvmonitor", "tv", True),
+        ("man", "woman", False),
+    ],
+)
+def test_names_that_may_be_true_of_one_object(one, other, related):
+    find = RelatedCategories([Category(1, one), Category(2, other)])
+    assert (2 in find(1)) == (1 in find(2)) == related

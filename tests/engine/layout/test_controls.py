@@ -191,3 +191,9 @@ def test_both_back_ends_give_the_same_labels(bank, clutter, tmp_path, triton_dev
             workers=1,
         )
     assert samples_of(tmp_path / "numba") == samples_of(tmp_path / "triton")
+
+
+def test_a_distractor_is_never_one_of_the_callers_labels(bank, clutter):
+    paste = Paste(bank, objects=1, distractors=clutter)
+    with pytest.raises(SegmillError, match="'leaf' may be a 'Leaves'"):
+        paste(np.zeros((96, 96, 3), np.uint8), boxes=[[0, 0, 9, 9]], labels=["Leaves"], index=0)

@@ -53,6 +53,14 @@ def test_only_a_segment_with_some_detail_is_enlarged_past_the_limit(tmp_path, si
     assert np.median(boxes[:, 3] - boxes[:, 1]) == pytest.approx(pasted, rel=0.1)
 
 
+def test_classes_that_differ_only_by_size_keep_theirs(tmp_path):
+    sizes = {"small_egg": 30, "largeEgg": 40, "big_dog": 40}
+    labels = write_labels(tmp_path / "a.json", [[(name, [100, 50, 10, size]) for name, size in sizes.items()]] * 3)
+    scenes = scenes_of(bank_of(tmp_path, sizes), 40, UPRIGHT | WHOLE, like=labels, objects=2)
+    errors = {name: abs(np.diff(boxes_of(scenes, name)[:, 1::2]) - size).max() for name, size in sizes.items()}
+    assert errors["small_egg"] <= 1 and errors["largeEgg"] <= 1 and errors["big_dog"] > 10
+
+
 def test_a_few_photos_are_widened_and_many_are_followed(bank, tmp_path):
     spreads = []
     for photos in (3, 300):

@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -83,3 +84,26 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
     with pytest.raises(UnusableError, match="64 megapixels"):
         read_rgba(tmp_path / "huge.png")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("shape", [(4, 4), (4, 4, 3)])
+def test_twelve_bits_in_a_sixteen_bit_file_are_not_taken_for_black(tmp_path, name, shape):
+    cv2.imwrite(str(tmp_path / name), np.full(shape, 4000, np.uint16))
+    with pytest.raises(UnusableError, match="16 bits"):
+        read_annotated(tmp_path / name, 4, 4)
+    cv2.imwrite(str(tmp_path / name), np.full(shape, 64000, np.uint16))
+    assert read_rgba(tmp_path / name)[0, 0].tolist() == [250, 250, 250, 255]
+
+
+def test_a_labelled_photos_infrared_band_is_not_taken_for_transparency(tmp_path):
+    bands = np.random.default_rng(0).integers(0, 256, (20, 20, 4), np.uint8)
+    with pytest.raises(UnusableError, match="fourth channel"):
+        read_annotated(save_image(tmp_path / "a.tif", bands), 20, 20)
+    assert np.array_equal(read_annotated(save_image(tmp_path / "b.png", block(14, 14)), 20, 20), block(14, 14))
+
+
+def test_a_labelled_tiff_of_several_pages_is_not_taken_for_its_first(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tif"), [np.full((4, 4), value, np.uint8) for value in (0, 200)])
+    with pytest.raises(UnusableError, match="several pages"):
+        read_annotated(tmp_path / "a.tif", 4, 4)

@@ -95,3 +95,8 @@ def test_shapes_describe_the_upright_photo_even_where_its_size_does_not_tell(tmp
     import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
     rgba = Bank(tmp_path / "bank").rgba(0)
     assert rgba[rgba[..., 3] > 0].mean() > 245
+
+
+def test_an_empty_group_is_none(tmp_path):
+    entry = one_photo(tmp_path, *(shape("ant", made.outline(box), group_id="") for box in (LEFT, RIGHT)))
+    assert len(entry.objects) == 2

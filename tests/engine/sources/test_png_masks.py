@@ -151,3 +151,11 @@ def test_an_optimisers_palette_is_not_read_by_index(tmp_path):
 def test_a_mask_that_is_black_on_transparent_is_not_taken_for_empty(tmp_path):
     rgba = made.mask((8, 8, 16, 16))[..., None] * np.array([0, 0, 0, 255], np.uint8)
     assert "black and transparent" in faults(one_photo(tmp_path, rgba))[0].reason
+
+
+def test_one_mask_in_another_colour_joins_no_objects(tmp_path):
+    both = made.mask((4, 4, 10, 10)) | made.mask((40, 20, 20, 10))
+    one_photo(tmp_path, both * np.uint8(255))
+    save_image(tmp_path / "images" / "b.png", made.pixels("b"))
+    save_image(tmp_path / "masks" / "b.png", both[..., None] * np.uint8([255, 0, 0]))
+    assert sorted(areas(tmp_path)) == [75, 150]

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from segmill.api import Bank, SegmillError, import_bank
+from segmill.api import Bank, BankSettings, SegmillError, import_bank
 from segmill.engine.backgrounds.base import Canvas
 from segmill.engine.backgrounds.clearing import cleared
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.categories import Category
 from segmill.engine.compositor.knowledge import of_host
 from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.sources.dataset import open_dataset
@@ -26,7 +27,7 @@ from tests.engine.sources import made_sets as made
 from tests.engine.sources.made_sets import put
 from tests.engine.sources.test_conventions import coco
 from tests.engine.sources.test_held_out import photo, usable
-from tests.support import save_image
+from tests.support import block, save_image
 
 BOX = 8, 8, 32, 24
 
@@ -89,7 +90,7 @@ def test_augment_borrows_no_segment_that_shows_another_object(tmp_path):
     bank = tmp_path / "bank"
     import_bank(path, bank, workers=1)
     (recipe,) = recipes_for(path, open_dataset(path), tmp_path, 1, None, [bank], None, False, {}).values()
-    assert allowed_rows(Bank(bank), recipe.banks[0], "all", None).tolist() == [False, True]
+    assert allowed_rows(Bank(bank), recipe.banks[0], [], "all", None).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(("image_id", "place", "kept"), [("0097", 0, "b"), ("b.png", 2, "a"), (None, 2, "a")])
@@ -134,3 +135,26 @@ def test_new_annotations_write_category_ids_as_their_file_does(tmp_path):
     extension_for(path, target_of(path, dataset, tmp_path / "out")).write(Scene(0, "new", sample), None, spool)
     _, (annotation,) = spool.extend.call_args.args
     assert annotation["category_id"] == "1"
+
+
+def test_a_class_region_with_no_objects_number_is_cleared_too(tmp_path):
+    ant = made.mask(BOX).astype(np.uint8)
+    put(tmp_path / "classes.txt", "background\nant\ngrass")
+    save_image(tmp_path / "images" / "a.png", np.pad(np.full((20, 20, 3), 255, np.uint8), ((40, 4), (70, 6), (0, 0))))
+    save_image(tmp_path / "SegmentationObject" / "a.png", ant)
+    save_image(
+        tmp_path / "SegmentationClass" / "a.png", np.pad(np.full((20, 20), 2, np.uint8), ((40, 4), (70, 6))) + ant
+    )
+    dataset = open_dataset(tmp_path)
+    assert not cleared(dataset, dataset.photos[0]).any()
+
+
+def test_augment_borrows_no_cutout_whose_text_names_another_class(tmp_path):
+    for number in (1, 2):
+        save_image(tmp_path / "in" / "ant" / f"ant_{number}" / "a.png", block(20 + number, 20))
+    texts = {"ant_ant_1": {"short_phrase": "ant with a bee"}, "ant_ant_2": {"short_phrase": "red ant"}}
+    put(tmp_path / "in" / "metadata.json", texts)
+    import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    classes = [Category(1, "ant"), Category(2, "bee")]
+    allowed = allowed_rows(Bank(tmp_path / "bank"), BankSettings(enclosing=False), classes, "all", None)
+    assert allowed.tolist() == [False, True]

@@ -143,3 +143,15 @@ def test_rows_describe_the_upright_photo(tmp_path, suffix, orientation):
     import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
     rgba = Bank(tmp_path / "bank").rgba(0)
     assert rgba.shape == (20, 24, 4) and rgba[rgba[..., 3] > 0].mean() > 245
+
+
+def test_polygons_that_only_repeat_their_boxes_are_not_cut_by(tmp_path):
+    rows = [made.yolo_row(0, made.outline((2, 2, 20, 20))), made.yolo_row(1, corners((40, 20, 20, 20)))]
+    for stem in "abcdefghij":
+        save_image(tmp_path / "set" / "images" / f"{stem}.png", made.pixels(stem))
+        put(
+            tmp_path / "set" / "labels" / f"{stem}.txt", "".join(rows) + made.yolo_row(0, made.outline((2, 30, 20, 20)))
+        )
+    put(tmp_path / "set" / "classes.txt", "ant\nbee")
+    summary = import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
+    assert summary.names == ("ant",) and summary.skipped == {"only a box, no mask": 10}
