@@ -98,6 +98,11 @@ class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
     # This is the fifteenth field. With a sixteenth, MessagePack's header would grow and move COARSE_AT.
     appearance: Appearance = Appearance()
 
+    @property
+    def text(self) -> str:
+        """All that is said of it."""
+        return " ".join([self.phrase, self.description, *self.features])
+
 
 _decode = msgspec.msgpack.Decoder(Segment).decode
 

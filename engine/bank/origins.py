@@ -1,11 +1,17 @@
 """The pictures that a bank's segments were cut from: annotated photos, or the files in a folder of cut-outs."""
 
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
 
 from segmill.engine.bank.format import Segment
 from segmill.engine.bank.reader import Bank
+from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, likeness_in
+
+# "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
+_TELLING = re.compile(r"(?=.*\d{3}).{6,}")
 
 
 def origin_name(key: str) -> str:
@@ -30,3 +36,31 @@ def cut_from_photos(bank: Bank) -> bool:
 
 def _has_origins(bank: Bank) -> bool:
     return len(bank) > 0 and any(likeness_in(bank.segment(0).provenance))
+
+
+def stem_of(path: str) -> str:
+    return path_ends(path)[-1]
+
+
+def telling_stems(path: str) -> list[str]:
+    """What a cut-out's photo may be called: "IMG_0012_2" and "IMG_0012-removebg" come from "IMG_0012"."""
+    stem = stem_of(path)
+    starts = (stem[: end.start()] for end in re.finditer(r"[-_ .(#]|$", stem))
+    return list(filter(_TELLING.fullmatch, starts))
+
+
+def path_ends(path: str) -> list[str]:
+    """Longest first, and with no suffix: a photo that was converted is still that photo."""
+    parts = posixpath.splitext(path.replace("\\", "/"))[0].split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
+    """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
+    photos = {stem_of(name): name for name in held_out}
+    for name, likeness in pictures:
+        if not likeness.whole and (stems := photos.keys() & telling_stems(name)):
+            raise SegmillError(
+                f"{who}: the cut-out {name} is named after the held-out photo {photos[max(stems)]}, so a score may be "
+                "too high. Leave it out or, if it comes from another photo, rename it."
+            )

@@ -106,7 +106,7 @@ class SegmentEvidence:
         segment = self._catalogue.segment(number)
         if "image_id" not in segment.provenance:
             category = self._catalogue.category(number)
-            mentioned = self._mentions.of(f"{segment.phrase} {segment.description}", category)
+            mentioned = self._mentions.of(segment.text, category)
             return Evidence(None, mentioned | self._parts.of(category))
         ids = self._ids[number >> 32]
         unlabelled = frozenset(category.id for category in self._catalogue.shown(number))

@@ -28,8 +28,8 @@ from segmill.kernels.arrays import Host
 
 
 @lru_cache(1 << 14)
-def _with_text(words: frozenset[str], phrase: str, description: str, colour: str) -> frozenset[str]:
-    return words | (stems(f"{phrase} {description}") - {colour})
+def _with_text(words: frozenset[str], text: tuple[str, ...], colour: str) -> frozenset[str]:
+    return words | (stems(" ".join(text)) - {colour})
 
 
 class Vocabulary(dict[int, Kind]):
@@ -83,8 +83,8 @@ class Scene:
     def _words_of(self, item: SceneObject) -> frozenset[str]:
         """What the object might be called, or might show: "cat with a ball" puts "the ball" in doubt."""
         spoken = self.vocabulary[item.category_id]
-        if " " in item.phrase or item.description:
-            return _with_text(spoken.words, item.phrase, item.description, item.colour)
+        if " " in item.phrase or item.description or item.features:
+            return _with_text(spoken.words, (item.phrase, item.description, *item.features), item.colour)
         return spoken.words
 
     def complete(self, category: int | None) -> bool:

@@ -13,12 +13,14 @@ class Mentions:
     def __init__(self, categories: Iterable[Category]) -> None:
         self._by_head = defaultdict[str, list[tuple[frozenset[str], int]]](list)  # each name's words, and its id
         for category in categories:
-            name = plain(category.name)
-            for head in stems(name.rpartition(" ")[2]):
-                self._by_head[head].append((stems(name), category.id))
+            for name in (category.name, *category.synonyms):
+                for head in stems(plain(name).rpartition(" ")[2]):
+                    self._by_head[head].append((stems(plain(name)), category.id))
+            for word in kind(category).kin:
+                self._by_head[word].append((frozenset(), category.id))
 
     def of(self, text: str, own: Category) -> frozenset[int]:
-        """Their ids."""
+        """The ids of those that it calls by name, by a synonym or by a word such as "man" for a person."""
         if text.isspace():
             return frozenset()
         words = stems(text)

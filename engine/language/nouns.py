@@ -31,6 +31,7 @@ class Kind(NamedTuple):
     sayable: tuple[Noun, ...]  # those of them that are true of every one of its objects
     heads: frozenset[str]  # the words that say what it is
     words: frozenset[str]  # the heads of all categories that one of its objects might be taken for
+    kin: frozenset[str]  # those of them that are listed as other words for it, as "puppy" is for a dog
     broad: bool  # a word such as "animal", which may be true of objects of other categories
     person: bool
     realm: str  # "animal", "vehicle" and so on, or nothing if that isn't known
@@ -123,19 +124,26 @@ def kind(category: Category) -> Kind:
     heads = frozenset(stem(word) for each in choices for word in words_of(_split(each)[1])[-1:] or [each])
     words = stems(" ".join([category.name, *names, category.supercategory])) | heads
     heads |= {joined for each in names if (joined := stem(each.replace(" ", ""))) in _related_stems()}  # "hotdog"
-    related = {other for word in heads for other in _related_stems().get(word, ())}
+    kin = frozenset(other for word in heads for other in _related_stems().get(word, ()))
     # A pocketknife is a knife.
-    related |= {stem(head[start:]) for each in names for head in [_split(each)[1]] for start in range(3, len(head) - 2)}
+    related = {stem(head[start:]) for each in names for head in [_split(each)[1]] for start in range(3, len(head) - 2)}
     nouns = tuple(map(noun, names))
     same = next((group for group in SAME_THING if {name.lower(), nouns[0].one.lower()} & set(group)), ())
-    related |= {stem(_split(other)[1]) for other in same}
+    kin |= {stem(_split(other)[1]) for other in same}
     # LVIS's synonyms include narrower words, such as "girl" for a person. A list of the user's own is trusted.
     sayable = nouns[0], *(other for other in nouns[1:] if other.one.lower() in same or not category.frequency)
     broad = any(map(_is_broad, name.split(OR)))
     person = any(map(_is_person, name.split(OR)))
     realm = "person" if person else REALMS.get(nouns[0].one) or REALMS.get(singular(category.supercategory.lower()), "")
     return Kind(
-        nouns=nouns, sayable=sayable, heads=heads, words=words | related, broad=broad, person=person, realm=realm
+        nouns=nouns,
+        sayable=sayable,
+        heads=heads,
+        words=words | kin | related,
+        kin=kin,
+        broad=broad,
+        person=person,
+        realm=realm,
     )
 
 

@@ -22,14 +22,18 @@ class Classes:
     """The labelled ones."""
 
     def __init__(self, categories: Sequence[Category]) -> None:
-        self.heads = frozenset[str]().union(*(kind(one).heads for one in categories))
+        self._heads = frozenset[str]().union(*(kind(one).heads for one in categories))
         self._words = frozenset[str]().union(*(kind(one).words for one in categories))
+        self._said = self._heads.union(*(kind(one).kin for one in categories))
         self._names = Names(categories)
+
+    def named_in(self, text: str) -> bool:
+        return not self._said.isdisjoint(stems(text))
 
     def may_have(self, other: Category) -> bool:
         """Whether an object of this category may be of one of them."""
         spoken = kind(other)
-        return bool(self._names.find(other.name) or spoken.words & self.heads or spoken.heads & self._words)
+        return bool(self._names.find(other.name) or spoken.words & self._heads or spoken.heads & self._words)
 
 
 def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
@@ -38,7 +42,7 @@ def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
     classes = Classes(_classes(catalogue))
     barred = np.array([classes.may_have(one) for one in bank.categories])
     members = bank.members[:: max(1, -(-len(bank) // MOST_READ))]
-    members = members[np.array([_harmless(bank, row, barred, classes.heads) for row in members["row"].tolist()], bool)]
+    members = members[np.array([_harmless(bank, row, barred, classes) for row in members["row"].tolist()], bool)]
     if not len(members):
         raise SegmillError(f"`distractors`: {path} has no segment that surely neither is nor shows one of the classes.")
     if catalogue.split:
@@ -73,11 +77,11 @@ def _classes(catalogue: Catalogue) -> Sequence[Category]:
     return list({category.name: category for category in reversed(classes)}.values())
 
 
-def _harmless(bank: Bank, row: int, barred: Host, heads: frozenset[str]) -> bool:
+def _harmless(bank: Bank, row: int, barred: Host, classes: Classes) -> bool:
     if barred[bank.index["category"][row]]:
         return False
     segment = bank.segment(row)
-    return not barred[list(segment.shows)].any() and heads.isdisjoint(stems(f"{segment.phrase} {segment.description}"))
+    return not barred[list(segment.shows)].any() and not classes.named_in(segment.text)
 
 
 def _tables(bank: Bank, members: Host, place: int) -> Tables:

@@ -14,9 +14,10 @@ from segmill.engine.backgrounds.base import Backgrounds
 from segmill.engine.backgrounds.photos import Photos
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
-from segmill.engine.io.images import UnusableError, read_header, read_ids
+from segmill.engine.io.images import UnusableError, read_header, read_ids, read_rgba
 from segmill.engine.io.sharing import Shared
 from segmill.engine.layout.placement import REGION_GRID
+from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.datasets.labelme import read_draft
 from segmill.engine.sources.masks import box_mask, polygons_json, rasterise, read_segmentation
 from segmill.engine.wording import counted
@@ -106,7 +107,8 @@ def _read(path: Path) -> Host:
 
 def _read_mask(path: Path) -> Host:
     values, palette = read_ids(path)
-    return np.asarray((values if palette is None else palette[values]) != 0, np.uint8)
+    painted = (values if palette is None else palette[values]) != 0
+    return np.asarray(painted & (read_rgba(path, managed=False)[..., 3] > 0), np.uint8)
 
 
 def _read_shapes(path: Path) -> Host:
@@ -115,12 +117,14 @@ def _read_shapes(path: Path) -> Host:
     if not 0 < min(draft.size) <= max(draft.size) <= 1 << 14:
         raise UnusableError("its imageWidth or imageHeight is missing or too large")
     region = np.zeros((height, width), np.uint8)
-    for _, item in draft.objects:
+    holes = np.zeros_like(region)
+    for name, item in draft.objects:
+        own = holes if name in NO_CLASS else region
         if outline := item.segmentation or (item.corners and polygons_json([list(item.corners)])):
-            region |= rasterise(read_segmentation(outline, width, height), width, height)
+            own |= rasterise(read_segmentation(outline, width, height), width, height)
         elif item.box:
-            region |= box_mask(item.box, width, height)
-    return region
+            own |= box_mask(item.box, width, height)
+    return np.asarray(region > holes, np.uint8)
 
 
 def _require_shape(region: Host, path: Path, photo: Path) -> None:

@@ -149,7 +149,7 @@ def _apart(marked: Host, objects: Host) -> list[Region]:
     """Each solid piece of what is marked, less the band round the objects."""
     from_objects = cv2.distanceTransform((~objects).view(np.uint8), cv2.DIST_C, 3)
     solid = cv2.morphologyEx(marked.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
-    _, numbered = cv2.connectedComponents(solid & (from_objects > _BAND), connectivity=8)
+    _, numbered = cv2.connectedComponents(np.where(from_objects > _BAND, solid, 0), connectivity=8)
     return regions(numbered)
 
 

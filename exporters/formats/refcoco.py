@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from segmill.engine.sample import Expression
-from segmill.exporters.exporting.format import Context, Documents, Format, Scene, Validation
+from segmill.exporters.exporting.format import Context, Documents, Format, Scene, Validation, note_unlabelled
 from segmill.exporters.exporting.spool import Records, Spool
 from segmill.exporters.formats import coco
 
@@ -23,6 +23,7 @@ def refs_of(scene: Scene, context: Context, spool: Spool, *, general: bool) -> I
     """A ref for each set of targets, with lists for `ann_id` and `category_id`. Unless `general`, only sets of one."""
     objects = scene.sample.objects
     tally = spool.tally
+    note_unlabelled(scene.sample, tally.left_out)
     places = {item.id: place for place, item in enumerate(objects)}
     groups: dict[tuple[tuple[int, ...], int], list[coco.Record]] = {}
     for number, expression in enumerate(scene.sample.expressions, 1):

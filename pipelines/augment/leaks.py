@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from segmill.engine.bank.origins import cut_from_photos, origins
+from segmill.engine.bank.origins import cut_from_photos, origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
@@ -69,11 +69,13 @@ def _filled(bank: Bank) -> list[Category]:
 
 def _require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
     held_out = [entry for entry in dataset.photos if entry.split != "train"]
-    for name, entry in _copies(origins([bank]) if held_out else [], dataset, held_out):
+    pictures = origins([bank]) if held_out else []
+    for name, entry in _copies(pictures, dataset, held_out):
         raise SegmillError(
             f"`{argument}`: {name} in {bank.folder} is cut from the dataset's {entry.split} photo "
             f"{entry.photo.name}, so a score would be too high. Give a bank without it."
         )
+    refuse_namesakes(f"`{argument}`", pictures, [entry.photo.name for entry in held_out])
 
 
 def _require_no_parts(dataset: LabelledDataset, bank: Bank, pasted: Sequence[Category], argument: str) -> None:

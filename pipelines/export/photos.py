@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from segmill.engine.bank.origins import refuse_namesakes
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import UnusableError
@@ -86,4 +87,6 @@ class RealPhotos:
         own = list(zip(map(printable, files), likenesses(self.folder, files), strict=True))
         images = {likeness.digest: name for name, likeness in own}
         pictures = at_hand(training.pictures(self.notes), self.folder, self.files)
+        cutouts = [(origin.name, likeness) for origin, likeness in pictures if origin.role != "background"]
+        refuse_namesakes("`validation`", cutouts, [name for name, _ in own])
         return Watch(ends, images=images, copies=copies_among(pictures, own))

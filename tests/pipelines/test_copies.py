@@ -221,3 +221,15 @@ def test_distractors_are_split_and_checked_like_other_segments(tmp_path):
     compose(bank, tmp_path / "all", 2, settings={"selection.categories": ["tile"]}, **options)
     with pytest.raises(SegmillError, match=r"has a distractor from 'stone/3\.png'"):
         export(tmp_path / "all", tmp_path / "leaky", validation=labelled(tmp_path / "real", {"a.png": 3}), workers=1)
+
+
+def test_a_cutout_that_is_named_after_a_held_out_photo_is_refused(tmp_path):
+    labelled(tmp_path / "set" / "train", {"a.png": 1})
+    labelled(tmp_path / "set" / "valid", {"IMG_0050.png": 2})
+    save_image(tmp_path / "in" / "tile" / "IMG_0050-removebg.png", block(30, 30))
+    bank = bank_of(tmp_path / "in")
+    with pytest.raises(SegmillError, match="named after"):
+        augment(tmp_path / "set", tmp_path / "more", 1, cutouts=bank)
+    compose(bank, tmp_path / "scenes", 1, **SMALL)
+    with pytest.raises(SegmillError, match="named after"):
+        export(tmp_path / "scenes", tmp_path / "out", validation=tmp_path / "set", workers=1)

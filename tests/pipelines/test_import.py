@@ -231,3 +231,14 @@ def test_a_fine_pattern_is_not_named_by_its_average(tmp_path):
     save_image(tmp_path / "in" / "shirt" / "b.png", block(1000, 1000, (120, 120, 120)))
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     assert [Bank(tmp_path / "bank").segment(row).colour for row in range(2)] == ["", "grey"]
+
+
+def test_neither_a_depth_map_nor_two_things_are_taken_for_one_object(tmp_path):
+    thing = block(40, 40)
+    thing[..., :3] = np.random.default_rng(0).integers(0, 256, thing[..., :3].shape)
+    save_image(tmp_path / "in" / "car" / "two.png", np.hstack([thing, thing]))
+    save_image(tmp_path / "in" / "car" / "1_depth.png", np.pad(np.full((40, 40), 150, np.uint8), 30))
+    save_image(tmp_path / "in" / "gloves" / "pair.png", np.vstack([thing, thing]))
+    save_image(tmp_path / "in" / "logo" / "letters.png", np.hstack([block(40, 40)] * 2))
+    summary = import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    assert summary.names == ("gloves", "logo") and len(summary.skipped) == 2

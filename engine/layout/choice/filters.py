@@ -41,6 +41,5 @@ def _alone(bank: Bank, mentions: Mentions) -> Host:
     alone = np.empty(len(bank), bool)
     for row, position in enumerate(bank.index["category"].tolist()):
         segment = bank.segment(row)
-        text = f"{segment.phrase} {segment.description}"
-        alone[row] = not (segment.shows or mentions.of(text, bank.categories[position]))
+        alone[row] = not (segment.shows or mentions.of(segment.text, bank.categories[position]))
     return alone

@@ -6,8 +6,6 @@ Families that were cut from copies of one photo are one, whatever the copies wer
 linked to its photo by its pixels, if it still has the photo's frame, or by a telling name.
 """
 
-import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,13 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from segmill.engine.bank.origins import path_ends, stem_of, telling_stems
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.bank.reader import Bank
 from segmill.engine.io.likeness import Likeness, likeness_in, originals
 from segmill.kernels.arrays import Host
-
-# "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
-_TELLING = re.compile(r"(?=.*\d{3}).{6,}")
 
 
 class Split:
@@ -97,11 +93,11 @@ def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
     namesakes = defaultdict[str, list[int]](list)
     for photo in photos:
         if photo.annotated:
-            namesakes[_stem(photo.name)].append(photo.family)
+            namesakes[stem_of(photo.name)].append(photo.family)
     for photo in photos:
-        if not photo.annotated and (stems := _telling_stems(photo.name)):
+        if not photo.annotated and (stems := telling_stems(photo.name)):
             yield from ((photo.family, family) for stem in stems for family in namesakes.get(stem, ()))
-            namesakes.setdefault(_stem(photo.name), [photo.family])
+            namesakes.setdefault(stem_of(photo.name), [photo.family])
 
 
 def _heads(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
@@ -131,7 +127,7 @@ class _Sources:
         for photo, side in zip(photos, self._sides, strict=True):
             if photo.annotated:
                 self._by_name[photo.name] = side
-            for end in _ends(photo.name) if photo.annotated else _telling_stems(photo.name):
+            for end in path_ends(photo.name) if photo.annotated else telling_stems(photo.name):
                 self._by_end[end].add(side)
 
     def sides(self, folder: str, names: Sequence[str], likenesses: Sequence[Likeness]) -> list[set[bool]]:
@@ -146,24 +142,7 @@ class _Sources:
         """The side of the photo with that name or, failing that, of all whose paths end most like this one's."""
         if name in self._by_name:
             return {self._by_name[name]}
-        return next((self._by_end[end] for end in _ends(f"{folder}/{name}") if end in self._by_end), set())
-
-
-def _stem(path: str) -> str:
-    return _ends(path)[-1]
-
-
-def _telling_stems(path: str) -> list[str]:
-    """What a cut-out's photo may be called: "IMG_0012_2" and "IMG_0012-removebg" come from "IMG_0012"."""
-    stem = _stem(path)
-    starts = (stem[: end.start()] for end in re.finditer(r"[-_ .(#]|$", stem))
-    return list(filter(_TELLING.fullmatch, starts))
-
-
-def _ends(path: str) -> list[str]:
-    """Longest first, and with no suffix: a photo that was converted is still that photo."""
-    parts = posixpath.splitext(path.replace("\\", "/"))[0].split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+        return next((self._by_end[end] for end in path_ends(f"{folder}/{name}") if end in self._by_end), set())
 
 
 def _moved(bank: Bank, families: Host, threshold: int) -> set[int]:

@@ -9,6 +9,7 @@ import numpy as np
 from segmill.engine.categories import Category
 from segmill.engine.generation.rejection import RejectionSettings, cut_out
 from segmill.engine.io.images import UnusableError
+from segmill.engine.language import nouns
 from segmill.engine.sources.cutting import backdrop
 from segmill.engine.sources.cutting.borders import refuse_bordered
 from segmill.engine.sources.source import Matting
@@ -29,9 +30,13 @@ FLAT = 12  # levels: the spread of colour in a printed symbol
 SHEET = 0.985  # of the least rectangle round a mask, at any angle
 INSET = 0.03  # of a sheet's sides: its blurred edge
 BLACK_OR_WHITE = 0.9  # of a matte
+PEER = 0.5  # of the largest piece: one as large may be another object
+LEAST_OWN_OBJECT = 0.25  # of the mask. Many small pieces are a word or a spray
 PAGE = "a picture on a plain page, which may be the object or only its photo"
 
-_MATTE_NAME = re.compile(r"(?<![a-z])(alpha|matte|mask)s?(?![a-z])", re.IGNORECASE)
+_MATTE_NAME = re.compile(
+    r"(?<![a-z])(alpha|matte|mask(crop)?|trimap|seg(mentation)?|label|gt|depth)s?(?![a-z])", re.IGNORECASE
+)
 
 
 class Cut(NamedTuple):
@@ -58,6 +63,7 @@ class Cutter(NamedTuple):
             return self._cut_photo(page, kind)
         if _is_straightened(opaque):
             _refuse_page(rgba)
+        _refuse_several(rgba, opaque, kind)
         return Cut(rgba, "")
 
     def _cut_photo(self, rgb: Host, kind: Category) -> Cut:
@@ -76,13 +82,35 @@ class Cutter(NamedTuple):
 
 
 def refuse_matte(name: str, rgba: Host) -> None:
-    """Matting tools save `a_alpha.png` beside `a.png`. `ski_mask.png` has other colours than black and white."""
+    """Matting tools save `a_alpha.png` beside `a.png`. Renderers save `a_depth.png` and the like, on pure black.
+
+    `ski_mask.png` has other colours than black and white.
+    """
     if not _MATTE_NAME.search(name) or (rgba[..., 3] < OWNING_ALPHA).any():
         return
     grey = rgba[..., 0]
     is_grey = bool((rgba[..., 1:3] == grey[..., None]).all())
-    if is_grey and np.mean((grey < FLAT) | (grey > 255 - FLAT)) > BLACK_OR_WHITE:
+    black_and_white = is_grey and np.mean((grey < FLAT) | (grey > 255 - FLAT)) > BLACK_OR_WHITE
+    if black_and_white or not rgba[[0, 0, -1, -1], [0, -1, 0, -1], :3].any():
         raise UnusableError("a matte, not a picture")
+
+
+def _refuse_several(rgba: Host, opaque: Host, category: Category) -> None:
+    """Two pictured things of about one size would get one box. A logo's letters are flat, and skis come in pairs."""
+    mask = opaque.view(np.uint8)
+    if cv2.connectedComponents(mask)[0] <= 2 or nouns.kind(category).nouns[0].plural_verb:
+        return
+    _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    sizes = statistics[1:, cv2.CC_STAT_AREA]
+    second, first = np.argsort(sizes)[-2:]
+    if sizes[second] < max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum()):
+        return
+    if all(_spread(rgba[pieces == piece + 1][:, :3]) >= FLAT for piece in (first, second)):
+        raise UnusableError("it seems to show several objects (give each a file)")
+
+
+def _spread(colours: Host) -> float:
+    return float(np.quantile(abs(colours - np.median(colours, 0)).max(1), 0.75))
 
 
 def _is_inverted(rgba: Host, opaque: Host) -> bool:
@@ -169,6 +197,4 @@ def _is_print(rgb: Host, mask: Host) -> bool:
     _, _, width, height = cv2.boundingRect(mask.view(np.uint8))
     if min(width / mask.shape[1], height / mask.shape[0]) > MOST_SPANNED:
         return True
-    colours = rgb[mask]
-    spread = np.quantile(abs(colours - np.median(colours, 0)).max(1), 0.75)
-    return bool(spread < FLAT and np.median(rgb[~mask], 0).min() < backdrop.WHITE)
+    return bool(_spread(rgb[mask]) < FLAT and np.median(rgb[~mask], 0).min() < backdrop.WHITE)

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -28,6 +29,7 @@ _OUTLINES = ("polygon", "circle", "mask")
 _TURNED_BOXES = ("oriented_rectangle", "rotation")  # the second is X-AnyLabeling's
 _BOXES = ("rectangle", *_TURNED_BOXES)
 _MARKS = ("point", "points", "line", "linestrip")
+_UNKEPT = ("description", "difficult", "score", "attributes")
 _CIRCLE_POINTS = 96
 _REACH = 1e7
 
@@ -40,6 +42,9 @@ class _Shape(msgspec.Struct):
     mask: str | None = None
     description: str | None = None
     flags: dict[str, bool] | None = None
+    difficult: Any = None  # this and the next two are X-AnyLabeling's
+    score: Any = None
+    attributes: Any = None
 
     @property
     def kind(self) -> str:
@@ -91,7 +96,8 @@ def read_draft(path: Path) -> Draft:
             draft.left_out.append((str(number), "a line or point, not an outline"))
             continue
         groups[name, f"shape {number}" if shape.group_id in (None, "") else f"group {shape.group_id}"][number] = shape
-        draft.fields += ["description"] * bool(shape.description) + ["flags"] * any((shape.flags or {}).values())
+        draft.fields += [field for field in _UNKEPT if getattr(shape, field)]
+        draft.fields += ["flags"] * any((shape.flags or {}).values())
     for (name, _), shapes in groups.items():
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))
     marks = (shape for shape in content.shapes if shape.kind in _MARKS)

@@ -39,6 +39,7 @@ from segmill.engine.wording import counted
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
+FEW_LANDMARKED = 4  # rows that may look so by chance
 SKEW = 2  # pixels by which rounding may keep an oriented box from being a parallelogram
 
 _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
@@ -92,6 +93,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     _require_one_order(tree, config, photos)
     extras = Counter[str]()
     used = set[int]()
+    landmarks = Counter[bool]()  # of the rows that are taken for polygons
     for entry in photos:
         entry.shown_upright = True
         measure(entry, tree.root)
@@ -99,10 +101,16 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
             try:
                 rows = _rows(tree.root / entry.labels)
                 used.update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
+                landmarks.update(_has_landmarks(row) for _, row in rows if len(row) >= 9 and not _extra(row, config))
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
     _require_same_numbers(config, used)
+    if landmarks[True] > max(FEW_LANDMARKED, landmarks[False]):
+        raise SegmillError(
+            f"The rows of {tree.root} seem to be boxes with landmarks, not polygons. Give their number in a data.yaml, "
+            "as in `kpt_shape: [5, 2]`."
+        )
     if _are_oriented(photos, config.task):
         for entry in photos:
             entry.objects = list(map(_as_oriented, entry.objects))
@@ -243,6 +251,16 @@ def _extra(row: tuple[float, ...], config: Config) -> str:
     if config.keypoint_columns and len(row) == 5 + config.keypoint_columns:
         return "keypoints"
     return "a score or track id" if len(row) == 6 else ""
+
+
+def _has_landmarks(row: tuple[float, ...]) -> bool:
+    """Read as a box, its first four numbers hold all the later points. A polygon's second would be among them."""
+    _, x, y, w, h, *rest = row
+
+    def inside(across: float, down: float) -> bool:
+        return abs(across - x) <= w / 2 and abs(down - y) <= h / 2
+
+    return not inside(w, h) and all(map(inside, rest[::2], rest[1::2]))
 
 
 def _fault(row: tuple[float, ...], config: Config) -> str:

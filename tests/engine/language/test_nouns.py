@@ -2,6 +2,7 @@ import pytest
 
 from segmill.engine.categories import Category
 from segmill.engine.expressions.attributes import attributes
+from segmill.engine.language.mentions import Mentions
 from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain
 
 
@@ -130,3 +131,11 @@ def test_a_code_is_no_plural_and_joined_words_are_parted(name, one):
 def test_names_that_may_be_true_of_one_object(one, other, related):
     find = RelatedCategories([Category(1, one), Category(2, other)])
     assert (2 in find(1)) == (1 in find(2)) == related
+
+
+@pytest.mark.parametrize(
+    ("text", "named"), [("A man riding a horse", {1}), ("on a settee", {2}), ("a brown pony", set())]
+)
+def test_a_text_names_a_class_by_kin_or_synonym(text, named):
+    classes = [Category(1, "person"), Category(2, "couch", ("settee",)), Category(3, "horse")]
+    assert Mentions(classes).of(text, classes[2]) == named

@@ -4,13 +4,16 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from segmill.api import Paste, Scenes, SegmillError, compose, import_bank
 from segmill.engine.compositor.backends import Backends
 from segmill.engine.language.pose import gives_pose
+from segmill.engine.layout import regions
 from segmill.pipelines.recipes.recipe import READY, make_recipe
 from segmill.pipelines.verify import verify
 from tests.engine.layout.blocks import GREEN, RED, WHOLE, bank_of, boxes_of, lean, masks_of, scenes_of
+from tests.engine.sources.made_sets import labelme_content, put, shape
 from tests.support import block, samples_of, save_image
 
 LARGE = {"layout.size_shares": (0, 0, 1), "layout.size_edges": (0.01, 0.02, 0.04, 0.06)}
@@ -197,3 +200,12 @@ def test_a_distractor_is_never_one_of_the_callers_labels(bank, clutter):
     paste = Paste(bank, objects=1, distractors=clutter)
     with pytest.raises(SegmillError, match="'leaf' may be a 'Leaves'"):
         paste(np.zeros((96, 96, 3), np.uint8), boxes=[[0, 0, 9, 9]], labels=["Leaves"], index=0)
+
+
+def test_a_regions_transparent_index_and_background_shapes_allow_nothing(tmp_path):
+    mask = Image.fromarray(np.uint8([[0, 1]]))
+    mask.putpalette([255, 255, 255, 255, 0, 0])
+    mask.save(tmp_path / "a.png", transparency=0)
+    assert regions._read(tmp_path / "a.png").tolist() == [[0, 1]]
+    shapes = [shape(name, [[0, 0], [side, side]], "rectangle") for name, side in (("_background_", 10), ("floor", 20))]
+    assert regions._read(put(tmp_path / "a.json", labelme_content("a.png", shapes))).sum() == 300

@@ -155,3 +155,12 @@ def test_polygons_that_only_repeat_their_boxes_are_not_cut_by(tmp_path):
     put(tmp_path / "set" / "classes.txt", "ant\nbee")
     summary = import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
     assert summary.names == ("ant",) and summary.skipped == {"only a box, no mask": 10}
+
+
+def test_boxes_with_landmarks_are_not_taken_for_polygons(tmp_path):
+    save_image(tmp_path / "images" / "a.png", made.pixels("a"))
+    rows = [f"0 0.{x} 0.7 0.1 0.2 0.{x}2 0.68 0.{x}3 0.7 0.{x}1 0.75" for x in range(1, 9)]
+    put(tmp_path / "labels" / "a.txt", "\n".join(rows))
+    put(tmp_path / "classes.txt", "face")
+    with pytest.raises(SegmillError, match="kpt_shape"):
+        open_dataset(tmp_path)
