@@ -8,6 +8,7 @@ import numpy as np
 
 from segmill.engine.language.adjectives import NEAR_COLOURS
 from segmill.kernels.arrays import Host
+from segmill.kernels.records import OWNING_ALPHA
 
 DOMINANT = 0.7
 LESSER = 0.2  # each of two colours
@@ -67,10 +68,11 @@ def lightness(rgba: Host) -> tuple[int, int] | None:
 
 
 def _solid(rgba: Host) -> Host:
-    """[1,N,3] from 0 to 1. Too few pixels are none."""
+    """[1,N,3] from 0 to 1. Too few pixels are none, as are a see-through thing's solid parts, such as a cap."""
     pixels = rgba.reshape(-1, 4)
     solid = pixels.compress(pixels[:, 3] >= 192, 0)[:, :3]
-    return solid[None, : len(solid) if len(solid) >= 16 else 0].astype(np.float32) / 255
+    enough = len(solid) >= max(16, np.count_nonzero(pixels[:, 3] >= OWNING_ALPHA) / 2)
+    return solid[None, : len(solid) if enough else 0].astype(np.float32) / 255
 
 
 def _loose_votes(solid: Host) -> tuple[Host, Host, Host, Host]:

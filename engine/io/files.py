@@ -42,7 +42,8 @@ def parse_json(text: str, path: Path, shape: Any, kind: str) -> Any:
     except (msgspec.DecodeError, RecursionError) as error:
         at = re.search(r"\(byte (\d+)\)", str(error))
         found = f", at {text.encode()[int(at[1]) :][:20].decode(errors='ignore')!r}" if at else ""
-        raise SegmillError(f"{path} is not {kind}: {error if text.strip() else 'it is empty'}{found}") from None
+        cause = re.sub(r"required field `(\w+)`", r'required field "\1"', str(error))  # or it would pass for a flag
+        raise SegmillError(f"{path} is not {kind}: {cause if text.strip() else 'it is empty'}{found}") from None
 
 
 def printable(name: str) -> str:

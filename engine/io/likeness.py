@@ -181,10 +181,20 @@ def _look_alikes(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> lis
     theirs, their_cells = _stacked(among)
     if ours and theirs:
         usual = their_cells.mean(0).astype(np.int64)
-        rows = _first_alike(our_cells, their_cells, their_cells.T.copy(), usual)
+        rows = _first_alike(_cores(our_cells), their_cells, their_cells.T.copy(), usual)
         for place, row in zip(ours, rows.tolist(), strict=True):
             found[place] = theirs[row] if row >= 0 else found[place]
     return found
+
+
+def _cores(cells: Host) -> Host:
+    """Cut-outs' thumbnails without their outermost cells, which may be a little less opaque in a resized copy."""
+    known = np.pad(cells[:, : SIDE**2].reshape(-1, SIDE, SIDE) != UNKNOWN, ((0, 0), (1, 1), (1, 1)), "edge")
+    core = known[:, 1:-1, 1:-1] & known[:, :-2, 1:-1] & known[:, 2:, 1:-1] & known[:, 1:-1, :-2] & known[:, 1:-1, 2:]
+    blocks = core.reshape(-1, BLOCKS, SIDE // BLOCKS, BLOCKS, SIDE // BLOCKS).all((2, 4))
+    kept = np.hstack([core.reshape(len(cells), -1), blocks.reshape(len(cells), -1).repeat(3, 1)])
+    too_small = core.sum((1, 2)) < LEAST_KNOWN
+    return np.where(kept | too_small[:, None], cells, UNKNOWN)
 
 
 def _stacked(pictures: Sequence[Likeness]) -> tuple[list[int], Host]:

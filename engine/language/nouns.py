@@ -1,6 +1,7 @@
 """Category names as English nouns."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -42,7 +43,8 @@ def plain(name: str) -> str:
 
     `Pen/Pencil` is "pen or pencil". Commas part synonyms, of which the first is enough, unless an "or" follows.
     """
-    text = re.split(r"(?<=.)\(", name)[0].replace("_", " ")
+    text = re.sub(r"(?i)^(.+?)[ _]?\((missing|absent)\)$", r"\2 \1", name)
+    text = re.split(r"(?<=.)\(", text)[0].replace("_", " ")
     text = _JOINED.sub(" ", text)
     text = re.sub(r"(?<=[^\W\d]{2}) ?/ ?(?=[^\W\d]{2})", OR, text)
     text = re.sub(r",( or)? *", OR, text) if OR in text else re.split(r"(?<=.),", text)[0]
@@ -145,6 +147,16 @@ def kind(category: Category) -> Kind:
         person=person,
         realm=realm,
     )
+
+
+def same_things(names: Iterable[str]) -> list[str]:
+    """Such as "dog and dogs", or "donut and doughnut"."""
+    firsts = {name: group[0] for group in SAME_THING for name in group}
+    alike = defaultdict[str, list[str]](list)
+    for name in names:
+        one = singular(name.lower().replace("_", " "))
+        alike[firsts.get(one, one)].append(name)
+    return [" and ".join(own) for own in alike.values() if len(own) > 1]
 
 
 class RelatedCategories:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from segmill.engine.language.inflection import singular
@@ -13,8 +13,10 @@ from segmill.engine.language.tokens import word_set, words_of
 _ATTITUDES = word_set(
     """up down upward downward upwards downwards north south top bottom upright upside inverted reversed flipped
     horizontal vertical diagonal straight tilted slanted leaning crooked skewed rotated aligned misaligned angle degree
-    degrees deg standing lying fallen fall arrow arrows ahead forward backward"""
+    degrees deg standing lying fallen fall arrow arrows ahead forward backward sideways upsidedown
+    thumbsup thumbsdown"""
 )
+_ATTITUDE = re.compile(rf"\b(\d+ ?deg(rees?)?|{'|'.join(sorted(_ATTITUDES))})\b")
 # A turn or a stretch makes one of these into another.
 _FIGURES = word_set("square diamond rhombus rectangle parallelogram circle oval ellipse plus cross times minus slash x")
 _UNHANDED = PEOPLE | word_set(
@@ -30,19 +32,33 @@ _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 @lru_cache(1 << 17)
 def gives_pose(name: str) -> bool:
     """Whether a name, such as `thumbsUp`, `diamond` or `+`, could be false of a turned or stretched object."""
-    words = words_of(_CAPITAL.sub(" ", name))
+    words = _spaced(name).split()
     if not words or gives_direction(name):
         return True
-    return not _ATTITUDES.isdisjoint(words) or " ".join(words) in _FIGURES
+    return bool(_ATTITUDE.search(" ".join(words))) or words[-1] in _FIGURES or singular(words[-1]) in _FIGURES
+
+
+def told_by_pose(names: Collection[str]) -> set[str]:
+    """Those that give a pose, and those that differ from one only by that, as `pole` does from `leaning_pole`."""
+    posed = set(filter(gives_pose, names))
+    return posed | _differing_only_by(_ATTITUDE, names) if posed else posed
 
 
 def told_by_size(names: Iterable[str]) -> set[str]:
     """Those that differ from another only by a size, as `small_egg` and `large_egg` do, or `cola 330ml` and `cola`."""
+    return _differing_only_by(_SIZE, names)
+
+
+def _differing_only_by(pattern: re.Pattern[str], names: Iterable[str]) -> set[str]:
     alike = defaultdict[str, dict[str, str]](dict)
     for name in names:
-        words = " ".join(words_of(_CAPITAL.sub(" ", name)))
-        alike[" ".join(_SIZE.sub("", words).split())][name] = words
+        words = _spaced(name)
+        alike[" ".join(pattern.sub("", words).split())][name] = words
     return {name for own in alike.values() if len(set(own.values())) > 1 for name in own}
+
+
+def _spaced(name: str) -> str:
+    return " ".join(words_of(_CAPITAL.sub(" ", name)))
 
 
 def survives_mirror(name: str) -> bool:

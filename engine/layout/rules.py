@@ -6,7 +6,7 @@ import numpy as np
 
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
-from segmill.engine.language.pose import gives_pose
+from segmill.engine.language.pose import gives_pose, told_by_pose
 from segmill.engine.language.position import gives_direction
 from segmill.engine.layout.choice.catalogue import Catalogue, listing
 from segmill.engine.layout.kind import Habit
@@ -29,6 +29,7 @@ class Rules:
         self._banks = catalogue.banks
         self._layout = layout
         given = _by_category(catalogue, layout)
+        self._posed = told_by_pose([one.name for one in catalogue.categories])
         self._tables = []
         for b, (bank, positions) in enumerate(zip(catalogue.banks, catalogue.positions, strict=True)):
             rules = []
@@ -42,7 +43,7 @@ class Rules:
             self._tables.append(np.array(rules, RULE))
         every = np.concatenate(self._tables)
         self.sized = bool(every["longest"].any() or every["own_size"].any())  # whether any has a size of its own
-        held = [one.name for one in catalogue.pasted_categories() if gives_pose(one.name) and one not in given]
+        held = [one.name for one in catalogue.pasted_categories() if one.name in self._posed and one not in given]
         note = f"Neither turned nor stretched, since their names give a pose (see layout.classes): {listing(held)}."
         self.notes = [note] if held and (layout.rotate or layout.stretch) else []
 
@@ -54,7 +55,7 @@ class Rules:
         stretch = layout.stretch
         if any(map(gives_direction, names)):
             flip = 0
-        if any(map(gives_pose, names)):
+        if names & self._posed or any(map(gives_pose, names)):
             rotate = stretch = 0
         if given.max_angle is not None:
             rotate = layout.rotate or 1

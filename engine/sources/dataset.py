@@ -95,6 +95,10 @@ def _drop_repeats(entry: LabelledPhoto) -> None:
         if firsts.setdefault(key, item) is not item:
             entry.left_out.append(Skipped(f"{entry.photo.name}#{item.id}", "a repeat of another annotation"))
     entry.objects = list(firsts.values())
+    uses = Counter(item.id for item in entry.objects)
+    for place, item in enumerate(entry.objects):
+        if uses[item.id] > 1:  # a scene knows its host's objects by their ids
+            entry.objects[place] = msgspec.structs.replace(item, id=f"{item.id}.{place}")
 
 
 def _formats() -> list[DatasetFormat]:

@@ -22,8 +22,10 @@ from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto, measure, photo_entry
-from segmill.engine.sources.masks import rasterise, read_segmentation, rle_json
+from segmill.engine.sources.masks import box_mask, rasterise, read_segmentation, rle_json
 from segmill.engine.sources.source import Skipped
+
+TO_IGNORE = "a region to ignore"
 
 
 @dataclass(slots=True)
@@ -130,6 +132,8 @@ def _cut_holes(entry: LabelledPhoto, draft: Draft, ids: dict[str, int]) -> None:
     at = len(entry.objects)
     for own, item in reversed(draft.objects):
         at -= own in ids
+        if own == "_background_" and item.shape == "box":
+            holes |= box_mask(item.box, *size)
         with suppress(UnusableError):
             mask = rasterise(read_segmentation(item.segmentation, *size), *size)
             if own == "_background_":
@@ -144,9 +148,11 @@ def _entry(name: str, draft: Draft, pairs: Pairs, ids: dict[str, int]) -> Labell
     entry = photo_entry(file, name, split_of_path(f"{posixpath.dirname(name)}/{file}"))
     entry.photo.width, entry.photo.height = draft.size
     entry.objects = [msgspec.structs.replace(item, category_id=ids[own]) for own, item in draft.objects if own in ids]
-    backgrounds = [(item.id, "background, not an object") for own, item in draft.objects if own not in ids]
+    marks = ((own, item) for own, item in draft.objects if own not in ids)
+    backgrounds = [(item.id, TO_IGNORE if own == IGNORE else "background, not an object") for own, item in marks]
     entry.left_out = [Skipped(f"{entry.photo.name}#{mark}", what) for mark, what in draft.left_out + backgrounds]
     entry.ignored = [item for own, item in draft.objects if own == IGNORE]
+    entry.unchecked = frozenset(ids[name] for name in draft.lone_marks if name in ids and not draft.fault)
     entry.fault = draft.fault
     if not file and not entry.fault:
         inside = draft.embedded and name not in pairs.tied

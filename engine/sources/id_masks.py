@@ -39,7 +39,13 @@ class Region(NamedTuple):
 
 def object_ids(pixels: Host, void: Iterable[int] = VOID) -> Host:
     """[H,W], with 0 where there is no object."""
-    return np.where(np.isin(pixels, list(void)), 0, pixels)
+    return np.where(_is_void(pixels, void), 0, pixels)
+
+
+def _is_void(pixels: Host, void: Iterable[int]) -> Host:
+    """In a mask whose numbers count up past it, 255 is an object like any other."""
+    counted_past = (pixels == VOID[0] + 1).any() and (pixels == VOID[0] - 1).any()
+    return np.isin(pixels, [] if counted_past else list(void))
 
 
 def class_ids_of(pixels: Host, palette: Host | None, classes: ClassFile) -> Host:
@@ -130,12 +136,12 @@ def pieces(class_ids: Host) -> list[tuple[Region, int]]:
     return found
 
 
-def voids(ids: Host, values: Iterable[int]) -> list[Region]:
-    """Each piece of void that is more than a band round an object. In a mask with no 0, it is the background."""
-    void = np.isin(ids, list(values))
-    if not void.any() or ids.all():
-        return []
-    return _apart(void, np.where(void, 0, ids) != 0)
+def note_voids(entry: LabelledPhoto, pixels: Host, values: Iterable[int] = VOID) -> None:
+    """What is void may be an object, unless it is only a band round one. In a mask with no 0, it is the background."""
+    void = _is_void(pixels, values)
+    if void.any() and not pixels.all() and (found := _apart(void, np.where(void, 0, pixels) != 0)):
+        entry.ignored += [region.as_object(f"void {region.value}", None) for region in found]
+        entry.left_out.append(Skipped(entry.photo.name, "a region of 255, which is void and no object"))
 
 
 def note_unnumbered(entry: LabelledPhoto, ids: Host, class_ids: Host) -> None:

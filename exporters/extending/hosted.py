@@ -18,15 +18,14 @@ from segmill.exporters.exporting.upright import Frame
 
 def as_labelled(sample: Sample, host: LabelledPhoto | None, *, masks: bool) -> Sample:
     """Without `masks`, pasted objects have only their boxes."""
-    originals = iter(host.objects if host else ())
+    originals = {one.id: one for one in host.objects} if host else {}
     objects = list[SceneObject]()
     for item in sample.objects:
         if item.origin == "pasted":
             objects.append(item if masks else _boxed(item))
             continue
         assert host
-        # A host's objects keep their order, and a file may repeat an id.
-        original = next(one for one in originals if (one.id, one.category_id) == (item.segment, item.category_id))
+        original = originals[item.segment]
         given = _as_left(item) if item.visible_fraction < 1 else _as_given(item, original, host, sample)
         objects.append(replace(given, truncated=original.truncated, difficult=original.difficult))
     return replace(sample, objects=objects)

@@ -5,15 +5,17 @@ from typing import Any
 
 import torch
 from torchvision import tv_tensors
+from torchvision.ops import box_convert
 
 from segmill.engine.expressions.scene import Vocabulary
 from segmill.engine.expressions.views import Box, View, corners, sided, still_true, true_phrase
 from segmill.engine.sample import Sample, SceneObject
 from segmill.exporters.masks.bitmaps import boxed_mask
-from segmill.exporters.targets import Example, Transforms, by_row
+from segmill.exporters.targets import Example, Target, Transforms, by_row
 from segmill.exporters.training.probe import probe_of, view_of
 
 _PER_OBJECT = ("labels", "category_ids", "area", "iscrowd", "visible_fraction")
+_LOOSE = 2  # pixels between a box and its mask, beyond what resizing explains
 _TOLERANCE = 0.05  # pixels: boxes are float32
 
 
@@ -37,6 +39,8 @@ def transformed(
     image, moved = transforms(tv_tensors.Image(image), wrapped)
     image = image.as_subclass(torch.Tensor)
     boxes = _corners(moved["boxes"])
+    moved, shown = _fitted(moved)
+    boxes = boxes[shown]
     noted = view_of(moved.get("probe")) or View.of(sample)
     moved = {key: value.as_subclass(torch.Tensor) for key, value in moved.items() if key != "probe"}
     rows = moved.pop("labels")
@@ -66,6 +70,31 @@ def transformed(
     target["expressions"] = by_row(expressions, kept)
     target["phrases"] = [true_phrase(item, view, vocabulary) for item in kept]
     return image, target
+
+
+def _fitted(moved: Target) -> tuple[Target, torch.Tensor | slice]:
+    """With boxes that fit the masks, and which rows are left. A crop only clamps a box, and may leave it no pixel."""
+    boxes = moved["boxes"]
+    masks = moved.get("masks")
+    if masks is None or not len(masks) == len(boxes) == len(moved["labels"]):
+        return moved, slice(None)
+    if not isinstance(boxes, tv_tensors.BoundingBoxes) or tuple(boxes.canvas_size) != masks.shape[1:]:
+        return moved, slice(None)
+    plain = masks.as_subclass(torch.Tensor)
+    columns = plain.amax(1) > 0
+    rows = plain.amax(2) > 0
+    (left, right), (top, bottom) = _extent(columns), _extent(rows)
+    tight = torch.stack([left, top, right, bottom], 1).to(boxes.dtype)
+    corners = _corners(boxes)
+    corners = torch.where((corners - tight).abs() > _LOOSE, tight, corners)
+    shown = columns.any(1)
+    fitted = box_convert(corners[shown], "xyxy", boxes.format.name.lower())
+    return moved | {"boxes": fitted, "masks": plain[shown], "labels": moved["labels"][shown]}, shown
+
+
+def _extent(filled: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Where each row of bools begins and ends."""
+    return filled.byte().argmax(1), filled.shape[1] - filled.flip(1).byte().argmax(1)
 
 
 def _confirmed(

@@ -11,6 +11,7 @@ from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
 from segmill.engine.language.parts import Parts
+from segmill.engine.layout.distractors import Classes
 from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
@@ -28,6 +29,13 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
             f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
             f"{entry.photo.name}. Give only other photos, with none of the classes in them."
         )
+    classes = Classes(dataset.categories)
+    for inner in sorted({part for name in names for part in name.split("/")[:-1]}):
+        if inner.isalpha() and classes.named_in(inner):
+            raise SegmillError(
+                f"`backgrounds`: by its name, the folder {inner} in {folder} shows one of the classes, which would go "
+                "unlabelled. Give only photos with none of the classes in them."
+            )
     if is_dataset(folder):
         _require_no_class(dataset, folder)
 
@@ -38,8 +46,8 @@ def _require_no_class(dataset: LabelledDataset, folder: Path) -> None:
         labelled = open_dataset(folder)
     except SegmillError as error:
         raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
-    classes = Names(dataset.categories)
-    shared = {category.id: category.name for category in labelled.categories if classes.find(category.name)}
+    classes = Classes(dataset.categories)
+    shared = {category.id: category.name for category in labelled.categories if classes.may_have(category)}
     for entry in labelled.photos:
         for item in entry.objects:
             if entry.file and item.category_id in shared:

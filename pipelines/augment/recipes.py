@@ -33,7 +33,7 @@ BOX_FILL = 0.55  # about how much of its box a mask covers
 QUANTILES = (0.1, 0.3, 0.6, 0.9)
 LOWEST_EDGE = 1 / 4000
 HIGHEST_EDGES = (0.01, 0.03, 0.08, 0.15)
-CARRY_IGNORED = "labelme", "png_masks"  # formats in which a new image gets its host's regions to ignore
+CARRY_IGNORED = "labelme", "png_masks", "voc"  # formats in which a new image gets its host's regions to ignore
 _OWN = ("banks", "count", "size", "backgrounds", "expressions", "selection.categories", "selection.split")
 
 

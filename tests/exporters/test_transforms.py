@@ -39,7 +39,7 @@ def loaded(folder, steps, **options):
             target["all"] = type(target["masks"])(torch.cat([target["masks"], target["masks"][:1]]))
         image, target = v2.Compose(steps)(image, target)
         seen["masks"] = target.pop("all", torch.zeros(1))[:-1].numpy()
-        seen["rows"] = target["labels"].tolist()
+        seen["rows"] = [row for row in target["labels"].tolist() if "masks" not in target or seen["masks"][row].any()]
         return image, target
 
     torch.manual_seed(0)
@@ -224,3 +224,12 @@ def test_a_change_of_colour_leaves_no_word_of_colour(step):
     assert after(step, "the brown dog", brown, phrase="brown dog") == (None, "dog")
     assert after(step, "the dog", {"category": 0})[0] == "the dog"
     assert after(v2.ColorJitter(0.1, hue=0.01), "the brown dog", brown)[0] == "the brown dog"
+
+
+def test_boxes_fit_their_masks_after_a_crop(scenes):
+    torch.manual_seed(0)
+    for _, target in ShardDataset(scenes, transforms=v2.RandomResizedCrop(128, scale=(0.1, 0.5))):
+        assert len(target["labels"]) == len(target["masks"]) and (target["area"] > 0).all()
+        for box, mask in zip(target["boxes"].tolist(), target["masks"].numpy(), strict=True):
+            rows, columns = np.nonzero(mask)
+            assert box == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=2)

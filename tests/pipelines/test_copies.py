@@ -233,3 +233,22 @@ def test_a_cutout_that_is_named_after_a_held_out_photo_is_refused(tmp_path):
     compose(bank, tmp_path / "scenes", 1, **SMALL)
     with pytest.raises(SegmillError, match="named after"):
         export(tmp_path / "scenes", tmp_path / "out", validation=tmp_path / "set", workers=1)
+
+
+def test_a_resized_copy_of_a_cutout_is_known(tmp_path):
+    for seed in range(10):
+        mask = cv2.circle(np.zeros((121, 163), np.uint8), (80, 60), 40 + seed, 255, -1)
+        whole = Image.fromarray(np.dstack([scene(seed), mask]))
+        whole.save(tmp_path / "a.png")
+        whole.resize((108, 80), Image.Resampling.LANCZOS).save(tmp_path / "b.png")
+        one, other = likenesses(tmp_path, ["a.png", "b.png"])
+        assert originals([one], [other]) == originals([other], [one]) == [0]
+
+
+def test_backgrounds_that_are_filed_under_a_class_are_refused(tmp_path):
+    dataset = open_dataset(labelled(tmp_path / "set", {"a.png": 1}, ["person"]))
+    save_image(tmp_path / "photos" / "no people" / "a.png", scene(2))
+    check_backgrounds(dataset, tmp_path / "photos")
+    save_image(tmp_path / "photos" / "pedestrians" / "b.png", scene(3))
+    with pytest.raises(SegmillError, match="the folder pedestrians"):
+        check_backgrounds(dataset, tmp_path / "photos")

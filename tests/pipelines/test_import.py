@@ -242,3 +242,12 @@ def test_neither_a_depth_map_nor_two_things_are_taken_for_one_object(tmp_path):
     save_image(tmp_path / "in" / "logo" / "letters.png", np.hstack([block(40, 40)] * 2))
     summary = import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     assert summary.names == ("gloves", "logo") and len(summary.skipped) == 2
+
+
+def test_a_see_through_thing_does_not_take_its_caps_colour(tmp_path):
+    bottle = block(40, 90, (20, 200, 20))
+    bottle[3:-3, 3:-3, 3] = 175
+    bottle[3:12, 3:-3] = 220, 10, 10, 255
+    save_image(tmp_path / "in" / "bottle" / "a.png", bottle)
+    import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    assert Bank(tmp_path / "bank").segment(0).colour == ""

@@ -12,6 +12,7 @@ from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, joins_note
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.sharing import Shared
+from segmill.engine.language.nouns import same_things
 from segmill.engine.layout.choice.filters import allowed_rows
 from segmill.engine.layout.choice.merging import merge_categories
 from segmill.engine.layout.choice.split import Split
@@ -96,6 +97,8 @@ def open_catalogue(
         if names:
             notes.append(f"These match no other name, and {fate} (selection.merge can join them): {listing(names)}.")
     notes += joins_note(merged.joins)
+    if len(banks) > 1 and (pairs := same_things([category.name for category in merged.categories])):
+        notes.append(f"These stay apart, but may each be one class (selection.merge can join them): {listing(pairs)}.")
     notes += [f"Never drawn, since {cause}: {listing(names)}." for cause, names in merged.undrawn.items() if names]
     split = None if selection.split == "all" else Split(banks, selection.validation_share)
     parts = []

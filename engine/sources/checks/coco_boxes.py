@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from segmill.engine.sources.masks import BOX_SLACK
 
 FEW = 10  # objects. Fewer show no habit of their file's
 OVERHANGING = 0.1  # of the boxes
+NEARLY_ALL = 0.9
 ROUNDING = 1  # pixels
 
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
@@ -35,21 +37,27 @@ def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
 
 
 def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:
-    """Where every polygon of a file or of a class only repeats its box, those objects have no masks. Returns notes."""
+    """Where nearly all polygons of a file or a class only repeat their boxes, those are no masks. Returns notes."""
     masked = [item for entry in photos for item in entry.objects if item.segmentation]
     by_class = defaultdict[int | None, list[LabelledObject]](list)
     for item in masked:
         by_class[item.category_id].append(item)
-    groups = (group for group in (masked, *by_class.values()) if len(group) >= FEW and all(map(_repeats_box, group)))
+    groups = (group for group in (masked, *by_class.values()) if _mostly_boxes(group))
     boxed = {item.category_id for group in groups for item in group}
     if not boxed:
         return []
     for entry in photos:
         for place, item in enumerate(entry.objects):
-            if item.category_id in boxed:
+            if item.category_id in boxed and _repeats_box(item):
                 entry.objects[place] = msgspec.structs.replace(item, segmentation=b"")
     which = "" if len(boxed) == len(by_class) else f" with the category id {' or '.join(sorted(map(str, boxed)))}"
-    return [f"Every polygon of {path.name}{which} only repeats its box, so the objects are taken to have no masks."]
+    return [f"The polygons of {path.name}{which} only repeat their boxes, so the objects are taken to have no masks."]
+
+
+def _mostly_boxes(group: Sequence[LabelledObject]) -> bool:
+    """It stops at the first few polygons too many, so that a file of true outlines is hardly read."""
+    others = (item for item in group if not _repeats_box(item))
+    return len(group) >= FEW and next(islice(others, int((1 - NEARLY_ALL) * len(group)), None), None) is None
 
 
 def _repeats_box(item: LabelledObject) -> bool:

@@ -58,11 +58,19 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
     families |= _turned_families(
         dict(zip((entry.file for entry in training), own, strict=True)), dict(zip(held_out, theirs, strict=True))
     )
+    labelled = {_labelling(entry) for entry in dataset.photos if entry.split != "train" and entry.objects}
+    dull = (entry for entry, likeness in zip(training, own, strict=True) if not likeness.thumbnail)
+    families |= {photo_family(entry.file) for entry in dull if _labelling(entry) in labelled}
     copies = [entry for entry in training if photo_family(entry.file) in families]
     if copies and len(copies) == len(training):
         dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
         return []
     return copies
+
+
+def _labelling(entry: LabelledPhoto) -> tuple[object, ...]:
+    """A photo that is too dull to be known by its pixels is known by its labels."""
+    return tuple((item.category_id, item.box) for item in entry.objects)
 
 
 def _turned_families(training: dict[str, Likeness], held_out: dict[str, Likeness]) -> set[str]:

@@ -1,7 +1,7 @@
 """Photos with PNG masks: `images/` beside `masks/`, CVAT's and labelme's segmentation folders, or Roboflow's."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -99,13 +99,6 @@ def read(tree: Tree) -> LabelledDataset:
     )
 
 
-def _note_voids(entry: LabelledPhoto, pixels: Host, void: Iterable[int]) -> None:
-    """What is void may be an object, as where 255 stands for a class that the class file numbers otherwise."""
-    entry.ignored = [region.as_object(f"void {region.value}", None) for region in id_masks.voids(pixels, void)]
-    if entry.ignored:
-        entry.left_out.append(Skipped(entry.photo.name, "a region of 255, which is void and no object"))
-
-
 def _check_values(root: Path, photos: list[LabelledPhoto], classes: ClassFile, *, single: bool) -> None:
     """A list of colours leaves no doubt, but one class's masks are read without it."""
     if classes.colours and not single:
@@ -151,7 +144,7 @@ def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_cl
     pixels, _ = read_ids(of_objects)
     ids = id_masks.object_ids(pixels)
     found = id_masks.object_regions(ids)
-    _note_voids(entry, pixels, id_masks.VOID)
+    id_masks.note_voids(entry, pixels)
     entry.photo.height, entry.photo.width = ids.shape
     if len(classes.categories) == 1:
         entry.objects = [region.as_object(str(region.value), classes.categories[0].id) for region in found]
@@ -170,7 +163,7 @@ def _by_class(classes: ClassFile, entry: LabelledPhoto, path: Path) -> bool:
     named = {*classes.colours, *classes.backgrounds, *(category.id for category in classes.categories)}
     if 0xFFFFFF in classes.colours:  # a grey mask has white as 255
         named.add(255)
-    _note_voids(entry, pixels, set(id_masks.VOID) - named)
+    id_masks.note_voids(entry, pixels, set(id_masks.VOID) - named)
     _take_pieces(entry, class_ids)
     return True
 
@@ -196,7 +189,7 @@ def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[La
         ids = id_masks.object_ids(pixels, void)
         if void and not ids.any() and pixels.any():
             raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
-        _note_voids(entry, pixels, void)
+        id_masks.note_voids(entry, pixels, void)
         if not numbered:
             _take_pieces(entry, np.where(ids, category_id, 0))
             return True

@@ -24,6 +24,7 @@ from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, Lab
 from segmill.engine.sources.masks import polygons_json
 
 MAX_BYTES = 64 << 20
+AS_GOOD = 0.1  # of IoU: a box that fits a mask so much worse than another may still be its own
 SAME_OBJECT = 0.5  # the IoU of a box and a mask's bounds
 
 _MASK_FOLDER = re.compile(r"(?:^|(?<=/))segmentation(object|class)/", re.IGNORECASE)
@@ -134,10 +135,12 @@ def _count_from_zero(drafts: list[Draft]) -> int:
 
 def _add_masks(root: Path, classes: ClassFile | None, entry: LabelledPhoto) -> None:
     """A mask that fits no box is an object of its own, as CVAT writes them, if a mask of classes tells which."""
-    ids = id_masks.object_ids(read_ids(root / entry.masks[0])[0])
+    pixels, _ = read_ids(root / entry.masks[0])
+    ids = id_masks.object_ids(pixels)
     if ids.shape != (entry.photo.height, entry.photo.width):
         raise UnusableError("the mask's size differs from the photo's")
     found = id_masks.object_regions(ids)
+    id_masks.note_voids(entry, pixels)
     categories: list[int | None] = [None] * len(found)
     if classes and (classes.has_background or classes.colours) and len(entry.masks) > 1:
         class_ids = id_masks.class_ids_of(*read_ids(root / entry.masks[1]), classes)
@@ -168,7 +171,7 @@ def _owners(
         row *= [category_id in (None, item.category_id) for item in objects]
         if region.value <= len(objects):
             own = row[region.value - 1]
-            row[region.value - 1] += own >= SAME_OBJECT or 0 < own == row.max()
+            row[region.value - 1] += own >= max(SAME_OBJECT, row.max() - AS_GOOD) or 0 < own == row.max()
     owners = dict[int, int]()
     taken = set[int]()
     for mask, place in sorted(np.argwhere(fits >= SAME_OBJECT).tolist(), key=lambda at: -fits[at[0], at[1]]):

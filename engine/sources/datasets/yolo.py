@@ -13,6 +13,7 @@ from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.checks.coco_boxes import NEARLY_ALL
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
@@ -287,19 +288,21 @@ def _object(name: str, row: tuple[float, ...], width: int, height: int) -> Label
 def _are_oriented(photos: list[LabelledPhoto], task: str) -> bool:
     """An oriented box is written as a polygon of four points is. So unless the task is given, the whole set must tell.
 
-    It has oriented boxes if every polygon has four points, and most are parallelograms, which a rectangle stays when
-    its photo is stretched.
+    It has oriented boxes if nearly every polygon has four points, and most of those are parallelograms, which a
+    rectangle stays when its photo is stretched. The others may have been clipped by the photo's edge.
     """
     if task in ("obb", "segment"):
         return task == "obb"
     regular = []
+    others = 0
     for item in (item for entry in photos for item in entry.objects if item.segmentation):
         (points,) = _decode_polygons(item.segmentation)
         if len(points) != 8:
-            return False
+            others += 1
+            continue
         across, down = (points[axis] - points[axis + 2] + points[axis + 4] - points[axis + 6] for axis in (0, 1))
         regular.append(math.hypot(across, down) <= SKEW)
-    return 2 * sum(regular) > len(regular)
+    return 2 * sum(regular) > len(regular) and len(regular) >= NEARLY_ALL * (len(regular) + others)
 
 
 def _as_oriented(item: LabelledObject) -> LabelledObject:

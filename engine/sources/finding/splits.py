@@ -21,9 +21,17 @@ _WORDS: dict[str, Split] = {
     "evaluation": "validation",
     "dev": "validation",
     "holdout": "validation",
+    "hold_out": "validation",
+    "heldout": "validation",
+    "held_out": "validation",
+    "held-out": "validation",
+    "held out": "validation",
+    "unseen": "validation",
     "test": "test",
     "testing": "test",
 }
+_PLAIN = ("validation", "holdout", "heldout")  # which name no thing
+_LAST_WORDS = ("val", "valid", "test", "testing")
 _FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|labels?|masks?|annotations?"
 _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|{_FILLER}))*+(?:[ _-]?[ab])?"
@@ -64,7 +72,7 @@ def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
     """`test_night` is a split where there is a `train_night`. The keys are paths, as the `folders` are."""
     paths = {"/".join(parts[:end]) for parts in (one.split("/") for one in folders) for end in range(1, len(parts) + 1)}
     known = set(map(str.casefold, paths))
-    splits = splits_by_name(paths)
+    splits = _by_plain_word(paths) | splits_by_name(paths)
     for path in paths:
         above, slash, name = path.casefold().rpartition("/")
         for found in _HELD_OUT_WORD.finditer(name):
@@ -74,6 +82,17 @@ def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
             if known.intersection(twins):
                 splits[path] = _WORDS[found[0]]
     return splits
+
+
+def _by_plain_word(paths: Collection[str]) -> dict[str, Split]:
+    """`cards_test` and `validation batch` are splits beside any folder that is none."""
+    splits = {}
+    for path in paths:
+        words = [word.casefold() for word in _WORD.findall(posixpath.basename(path))]
+        if said := [word for word in words[-1:] if word in _LAST_WORDS] or [word for word in words if word in _PLAIN]:
+            splits[path] = _WORDS[said[0]]
+    beside = {posixpath.dirname(path) for path in paths if path not in splits}
+    return {path: split for path, split in splits.items() if posixpath.dirname(path) in beside}
 
 
 def splits_by_folder(files: Collection[str]) -> dict[str, Split]:

@@ -65,11 +65,12 @@ class AnnotatedPhoto:
     checked: tuple[int, ...] | None
     panoptic_png: File | None
     model: Segmenter | None
+    ignored: list[LabelledObject]
 
     def identity(self) -> str:
         files = [(file.match.fault, file.digest) for file in (self.file, self.panoptic_png) if file]
         model = self.model and self.model.fingerprint
-        made_from = self.photo, files, self.instances, self.left_out, self.checked, model
+        made_from = self.photo, files, self.instances, self.left_out, self.checked, model, self.ignored
         return xxhash.xxh3_64_hexdigest(repr(made_from).encode())
 
     def read(self) -> Iterator[Cutout | Skipped]:
@@ -94,8 +95,11 @@ class AnnotatedPhoto:
             if ids is None:  # a panoptic pixel has one owner
                 outlines.append(Outline(instance, patch_of(box_mask(item.box, width, height)), False))
         likeness = Likeness(self.file.digest, file_thumbnail(self.file.path))
+        ignored = list(map(self._region, self.ignored))
         for outline in outlines:
-            if outline.exact:
+            if outline.exact and any(outline.patch.shows(region, exact=True) for region in ignored):
+                yield Skipped(f"{self.name}#{outline.instance.item.id}", "it encloses a region to ignore")
+            elif outline.exact:
                 yield self._cut(pixels, likeness, outline, [other for other in outlines if other is not outline])
 
     def _guess(self, model: Segmenter, pixels: Host, found: list[Patch | str]) -> None:
@@ -106,6 +110,11 @@ class AnnotatedPhoto:
             masks = guessed_masks(model, pixels[..., :3], list(boxed.values()), known)
             for at, patch in zip(boxed, masks, strict=True):
                 found[at] = patch or "the model's mask for its box is doubtful"
+
+    def _region(self, item: LabelledObject) -> Patch:
+        """Its mask or, failing that, its box."""
+        patch = self._try(item, None)
+        return patch if isinstance(patch, Patch) else patch_of(box_mask(item.box, self.photo.width, self.photo.height))
 
     def _try(self, item: LabelledObject, ids: Host | None) -> Patch | str:
         """Its mask, or why it has none."""
@@ -185,6 +194,7 @@ def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -
                 checked=_checked(entry, positions),
                 panoptic_png=png if entry.panoptic_png else None,
                 model=model,
+                ignored=entry.ignored,
             )
         yield from dataset.strays
 

@@ -3,7 +3,8 @@ import pytest
 from segmill.engine.categories import Category
 from segmill.engine.expressions.attributes import attributes
 from segmill.engine.language.mentions import Mentions
-from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain
+from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain, same_things
+from segmill.engine.language.pose import told_by_pose
 
 
 @pytest.mark.parametrize(
@@ -11,6 +12,7 @@ from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain
     [
         ("bath_towel", "bath towel", "bath towels"),
         ("ram_(animal)", "ram", "rams"),
+        ("helmet_(missing)", "missing helmet", "missing helmets"),
         ("Egg_tart", "egg tart", "egg tarts"),
         ("tv", "TV", "TVs"),
         ("person", "person", "people"),
@@ -139,3 +141,9 @@ def test_names_that_may_be_true_of_one_object(one, other, related):
 def test_a_text_names_a_class_by_kin_or_synonym(text, named):
     classes = [Category(1, "person"), Category(2, "couch", ("settee",)), Category(3, "horse")]
     assert Mentions(classes).of(text, classes[2]) == named
+
+
+def test_names_that_differ_only_by_pose_or_spelling():
+    posed = {"pole", "leaning_pole", "red_squares", "bolt 45deg"}
+    assert told_by_pose([*posed, "wire"]) == posed
+    assert same_things(["dog", "Dogs", "donut", "doughnut", "cat"]) == ["dog and Dogs", "donut and doughnut"]

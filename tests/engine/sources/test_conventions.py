@@ -82,7 +82,8 @@ def test_boxes_as_corners_are_refused_and_boxes_that_overhang_are_not(tmp_path):
 @pytest.mark.parametrize("drawn", [False, True])
 def test_polygons_that_all_repeat_their_boxes_are_no_masks(tmp_path, drawn):
     outlines = [[x, y, x + w, y, x + w, y + h, x, y + h] for x, y, w, h in BOXES]
-    outlines[0][0] += 5 * drawn
+    for outline in outlines[:3]:
+        outline[0] += 5 * drawn
     path = coco(tmp_path, [{"bbox": box, "segmentation": [one]} for box, one in zip(BOXES, outlines, strict=True)])
     assert {item.shape for item in open_dataset(path).photos[0].objects} == {"mask" if drawn else "box"}
 

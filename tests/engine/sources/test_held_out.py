@@ -213,3 +213,19 @@ def test_a_copy_saved_again_with_only_some_of_its_labels_is_skipped(tmp_path, fi
     save_image(tmp_path / "train/images/b.png", made.pixels("a") | 1)
     put(tmp_path / "train/labels/a.txt", f"0 {first} 0.2 0.2\n0 0.2 0.2 0.2 0.2\n")
     assert usable(tmp_path) == [f"train/images/{stem}.png" for stem in kept]
+
+
+@pytest.mark.parametrize(
+    ("folder", "held"), [("cards_test", True), ("validation batch", True), ("held_out", True), ("test_tubes", False)]
+)
+def test_a_held_out_folder_needs_no_sibling_called_train(tmp_path, folder, held):
+    for name in ("cards", folder):
+        labelme(tmp_path / name / "a.png", made.shape("ant", made.outline((8, 8, 20, 20))))
+    assert len(usable(tmp_path)) == 2 - held
+
+
+def test_a_copy_of_a_dull_photo_is_known_by_its_labels(tmp_path):
+    yolo(tmp_path, "train/a", "train/b", "valid/c")
+    for name, level in (("train/images/b.png", 100), ("valid/images/c.png", 101)):
+        save_image(tmp_path / name, np.full((HEIGHT, WIDTH, 3), level))
+    assert usable(tmp_path) == ["train/images/a.png"]

@@ -45,7 +45,7 @@ def test_rectangles_are_boxes_and_lines_are_counted(tmp_path):
     y, x = np.mgrid[:HEIGHT, :WIDTH] + 0.5
     distance = np.hypot(x - 40, y - 30)
     assert drawn(circle, entry)[distance < 19.6].all() and not drawn(circle, entry)[distance > 20.4].any()
-    assert entry.left_out == [("a.png#4", "a line or point, not an outline"), ("a.png#5", "background, not an object")]
+    assert entry.left_out == [("a.png#4", "a line or point, not an outline"), ("a.png#5", "a region to ignore")]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_photo_is_the_one_that_the_file_names(tmp_path):
     conflict, embedded, malformed = faults(tmp_path)
     assert conflict == ("shots/b.json", "it is named after one photo, but its imagePath is another")
     assert embedded == ("shots/d.json", "the photo is only inside its label file")
-    assert malformed.name.startswith("shots/e.json (not a LabelMe file") and "`points`" in malformed.name
+    assert malformed.name.startswith("shots/e.json (not a LabelMe file") and '"points"' in malformed.name
 
 
 def test_shapes_describe_the_upright_photo_even_where_its_size_does_not_tell(tmp_path):
@@ -100,3 +100,19 @@ def test_shapes_describe_the_upright_photo_even_where_its_size_does_not_tell(tmp
 def test_an_empty_group_is_none(tmp_path):
     entry = one_photo(tmp_path, *(shape("ant", made.outline(box), group_id="") for box in (LEFT, RIGHT)))
     assert len(entry.objects) == 2
+
+
+def test_a_background_rectangle_cuts_a_hole(tmp_path):
+    square = [(10, 10), (50, 10), (50, 50), (10, 50)]
+    entry = one_photo(tmp_path, shape("ant", square), shape("_background_", [(20, 20), (30, 30)], "rectangle"))
+    assert drawn(entry.objects[0], entry).sum() == 1500
+
+
+def test_a_segment_forgets_neither_a_region_to_ignore_nor_a_point_within_it(tmp_path):
+    tray = [(4, 4), (44, 4), (44, 60), (4, 60)]
+    leaf = [(50, 4), (90, 4), (90, 60), (50, 60)]
+    marks = shape("__ignore__", [(10, 10), (30, 30)], "rectangle"), shape("aphid", [(70, 30)], "point")
+    put(tmp_path / "set" / "labels.txt", "__ignore__\n_background_\ntray\nleaf\naphid")
+    one_photo(tmp_path / "set", shape("tray", tray), shape("leaf", leaf), *marks)
+    assert import_bank(tmp_path / "set", tmp_path / "bank", workers=1).names == ("leaf",)
+    assert Bank(tmp_path / "bank").segment(0).checked == (0, 1)

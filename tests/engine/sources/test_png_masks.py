@@ -159,3 +159,9 @@ def test_one_mask_in_another_colour_joins_no_objects(tmp_path):
     save_image(tmp_path / "images" / "b.png", made.pixels("b"))
     save_image(tmp_path / "masks" / "b.png", both[..., None] * np.uint8([255, 0, 0]))
     assert sorted(areas(tmp_path)) == [75, 150]
+
+
+def test_numbers_that_count_past_255_have_no_void(tmp_path):
+    ids = np.zeros((HEIGHT, WIDTH), np.uint16)
+    ids[:60, :60] = np.arange(1, 401).reshape(20, 20).repeat(3, 0).repeat(3, 1)
+    assert len(areas(one_photo(tmp_path, ids))) == 400

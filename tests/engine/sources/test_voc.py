@@ -129,3 +129,15 @@ def test_each_year_has_its_own_lists(tmp_path):
 def test_a_bad_file_is_named(tmp_path, text, cause):
     put(made.voc(tmp_path) / "Annotations" / "b.xml", text)
     assert faults(tmp_path) == [(f"Annotations/b.xml ({cause})", "a malformed label file")]
+
+
+def test_a_mask_goes_to_the_box_that_fits_it_whatever_its_number(tmp_path):
+    ids = np.zeros((HEIGHT, WIDTH), np.uint8)
+    ids[10:50, 10:50] = 1
+    ids[13:43, 13:46] = 2
+    made.save_palette(tmp_path / "SegmentationObject" / "a.png", ids)
+    save_image(tmp_path / "JPEGImages" / "a.png", made.pixels("a"))
+    objects = voc_object("ant", (14, 14, 46, 43)), voc_object("bee", (11, 11, 50, 50))
+    put(tmp_path / "Annotations" / "a.xml", voc_xml("a.png", objects))
+    (entry,) = open_dataset(tmp_path).photos
+    assert np.array_equal(made.drawn(entry.objects[0], entry), ids == 2)

@@ -164,3 +164,11 @@ def test_boxes_with_landmarks_are_not_taken_for_polygons(tmp_path):
     put(tmp_path / "classes.txt", "face")
     with pytest.raises(SegmillError, match="kpt_shape"):
         open_dataset(tmp_path)
+
+
+def test_one_clipped_row_leaves_the_others_oriented_boxes(tmp_path):
+    save_image(tmp_path / "images" / "a.png", made.pixels("a"))
+    rows = [made.yolo_row(0, [(x, 9), (x + 5, 5), (x + 9, 10), (x + 4, 14)]) for x in range(20)]
+    put(tmp_path / "labels" / "a.txt", "".join(rows) + made.yolo_row(0, made.outline((2, 30, 20, 20))))
+    put(tmp_path / "classes.txt", "ship")
+    assert [item.shape for item in open_dataset(tmp_path).photos[0].objects] == ["oriented box"] * 20 + ["mask"]
