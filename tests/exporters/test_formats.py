@@ -182,7 +182,7 @@ def test_refcoco_keeps_the_expressions_with_one_target(run):
     assert [[s["raw"] for s in ref["sentences"]] for ref in refs] == [["The İ bar.", "the left dog"], ["the large dog"]]
     assert [(annotations[ref["ann_id"]]["area"], ref["image_id"]) for ref in refs] == [(1000, 1), (2500, 3)]
     assert all(isinstance(a["segmentation"][0]["counts"], str) for a in annotations.values())
-    assert sorted(left_out.values()) == [1, 3]
+    assert sorted(left_out.values()) == [1, 3, 3]
 
 
 def test_grefcoco_keeps_any_number_of_targets(run):
@@ -194,7 +194,10 @@ def test_grefcoco_keeps_any_number_of_targets(run):
     assert [ref["no_target"] for ref in refs] == [False, False, True, True, False]
     assert len({s["sent_id"] for ref in refs for s in ref["sentences"]}) == 6
     assert isinstance(annotations[0]["segmentation"]["counts"], list)
-    assert left_out == {"expressions that refer to a crowd": 1}
+    assert left_out == {
+        "expressions that refer to a crowd": 1,
+        "marks that an image may show unlabelled objects (lvis keeps them)": 3,
+    }
 
 
 def test_yolo_has_one_exact_polygon_an_object_and_names_stay_text(run):
