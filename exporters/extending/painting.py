@@ -76,13 +76,12 @@ class Painter:
         return {"objects" if numbered or OBJECT_FOLDER.search(name) else "classes": name for name in entry.masks}
 
     def _have_numbers(self) -> bool:
-        values = set[int]()
+        """Whether any mask has two objects' values."""
         for entry in self._usable:
             if not OBJECT_FOLDER.search(entry.masks[0]):
-                values.update(id_masks.distinct(read_ids(self._target.root / entry.masks[0])[0]))
-            values.discard(0)
-            if len(values.difference(id_masks.VOID if 1 in values else ())) > 1:
-                return True
+                values = set(id_masks.distinct(read_ids(self._target.root / entry.masks[0])[0]).tolist()) - {0}
+                if len(values.difference(id_masks.VOID if 1 in values else ())) > 1:
+                    return True
         return False
 
     def _inks_in(self, image: IdImage) -> list[Ink]:

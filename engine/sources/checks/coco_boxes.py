@@ -1,5 +1,6 @@
 """Two ways in which converters write boxes into a COCO file that COCO doesn't mean."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
@@ -57,7 +58,8 @@ def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:
 def _mostly_boxes(group: Sequence[LabelledObject]) -> bool:
     """It stops at the first few polygons too many, so that a file of true outlines is hardly read."""
     others = (item for item in group if not _repeats_box(item))
-    return len(group) >= FEW and next(islice(others, int((1 - NEARLY_ALL) * len(group)), None), None) is None
+    allowed = len(group) - math.ceil(NEARLY_ALL * len(group))
+    return len(group) >= FEW and next(islice(others, allowed, None), None) is None
 
 
 def _repeats_box(item: LabelledObject) -> bool:
