@@ -35,7 +35,10 @@ def gives_pose(name: str) -> bool:
     words = _spaced(name).split()
     if not words or gives_direction(name):
         return True
-    return bool(_ATTITUDE.search(" ".join(words))) or words[-1] in _FIGURES or singular(words[-1]) in _FIGURES
+    # `squares` and `red square` are figures, and `ace of diamonds` is none.
+    name = " ".join(words)
+    figure = singular(name) in _FIGURES or (len(words) <= 2 and words[-1] in _FIGURES)
+    return figure or bool(_ATTITUDE.search(name))
 
 
 def told_by_pose(names: Collection[str]) -> set[str]:

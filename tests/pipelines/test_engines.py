@@ -58,6 +58,7 @@ def test_a_run_finds_the_engines_and_matches_pytorch(settings, target):
     assert target.trt.built == built
 
 
+@pytest.mark.slow
 def test_unet_is_calibrated_and_built_in_fp8(settings, target, monkeypatch):
     # ONNX Runtime has no bf16 convolution on the CPU, so the type between layers is fp32 here.
     monkeypatch.setattr("segmill.engine.models.ic_light.networks.choose_dtype", lambda *_: torch.float32)

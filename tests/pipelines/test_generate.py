@@ -194,6 +194,7 @@ def test_import_cuts_out_only_the_photos_without_transparency(recipe, tmp_path, 
         import_bank(tmp_path / "shop", tmp_path / "bank")
 
 
+@pytest.mark.slow
 def test_every_network_builds_in_tensorrt_and_matches_in_onnx_runtime(recipe, whole, tmp_path, monkeypatch):
     monkeypatch.setenv("SEGMILL_CACHE", str(tmp_path / "cache"))
     settings = generate_settings(recipe)

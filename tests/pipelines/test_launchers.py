@@ -106,6 +106,7 @@ def test_describe_on_ray_and_in_ranks(cluster, dataset, tmp_path):
     assert files_in(tmp_path / "one") == files_in(tmp_path / "ray") == files_in(tmp_path / "ranks")
 
 
+@pytest.mark.slow
 def test_generate_on_ray_and_in_ranks(cluster, recipe, tmp_path, monkeypatch):  # noqa: F811
     def keys(*banks):
         return [bank.segment(row).key for bank in map(Bank, banks) for row in range(len(bank))]

@@ -196,6 +196,7 @@ def test_the_defaults_are_flux_owl_and_sam(tiny, owl, coco, tmp_path):
     assert {item.origin for sample in samples_of(tmp_path / "out") for item in sample.objects} == {"pseudo"}
 
 
+@pytest.mark.slow
 def test_the_networks_export_match_and_build(tiny):
     with stand_in_target():
         records = build_engines(synres_settings(None, tiny | {"precision": "fp32"}))
@@ -207,6 +208,7 @@ def test_the_networks_export_match_and_build(tiny):
     assert max(record.error for record in records) < 1e-4
 
 
+@pytest.mark.slow
 def test_owl_exports_matches_and_builds(owl):
     with stand_in_target():
         Owl(owl, 2, choose_backend("cpu", "tensorrt", "fp32"))

@@ -144,6 +144,6 @@ def test_a_text_names_a_class_by_kin_or_synonym(text, named):
 
 
 def test_names_that_differ_only_by_pose_or_spelling():
-    posed = {"pole", "leaning_pole", "red_squares", "bolt 45deg"}
+    posed = {"pole", "leaning_pole", "red_square", "circles", "bolt 45deg"}
     assert told_by_pose([*posed, "wire"]) == posed
     assert same_things(["dog", "Dogs", "donut", "doughnut", "cat"]) == ["dog and Dogs", "donut and doughnut"]

@@ -120,6 +120,7 @@ def _race(start, folder: Path) -> None:
     (folder / f"{os.getpid()}.builds").write_text(str(target.trt.built))
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_build_once(target, tmp_path):
     context = multiprocessing.get_context("spawn")
     start = context.Barrier(2)
