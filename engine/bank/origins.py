@@ -38,13 +38,13 @@ def _has_origins(bank: Bank) -> bool:
     return len(bank) > 0 and any(likeness_in(bank.segment(0).provenance))
 
 
-def stem_of(path: str) -> str:
+def photo_stem(path: str) -> str:
     return path_ends(path)[-1]
 
 
 def telling_stems(path: str) -> list[str]:
     """What a cut-out's photo may be called: "IMG_0012_2" and "IMG_0012-removebg" come from "IMG_0012"."""
-    stem = stem_of(path)
+    stem = photo_stem(path)
     starts = (stem[: end.start()] for end in re.finditer(r"[-_ .(#]|$", stem))
     return list(filter(_TELLING.fullmatch, starts))
 
@@ -57,7 +57,7 @@ def path_ends(path: str) -> list[str]:
 
 def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
     """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
-    photos = {stem_of(name): name for name in held_out}
+    photos = {photo_stem(name): name for name in held_out}
     for name, likeness in pictures:
         if not likeness.whole and (stems := photos.keys() & telling_stems(name)):
             raise SegmillError(

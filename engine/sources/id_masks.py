@@ -139,7 +139,7 @@ def pieces(class_ids: Host) -> list[tuple[Region, int]]:
 def note_voids(entry: LabelledPhoto, pixels: Host, values: Iterable[int] = VOID) -> None:
     """What is void may be an object, unless it is only a band round one. In a mask with no 0, it is the background."""
     void = _is_void(pixels, values)
-    if void.any() and not pixels.all() and (found := _apart(void, np.where(void, 0, pixels) != 0)):
+    if not pixels.all() and (found := _apart(void, np.where(void, 0, pixels) != 0)):
         entry.ignored += [region.as_object(f"void {region.value}", None) for region in found]
         entry.left_out.append(Skipped(entry.photo.name, "a region of 255, which is void and no object"))
 
@@ -153,6 +153,8 @@ def note_unnumbered(entry: LabelledPhoto, ids: Host, class_ids: Host) -> None:
 
 def _apart(marked: Host, objects: Host) -> list[Region]:
     """Each solid piece of what is marked, less the band round the objects."""
+    if not marked.any():
+        return []
     from_objects = cv2.distanceTransform((~objects).view(np.uint8), cv2.DIST_C, 3)
     solid = cv2.morphologyEx(marked.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
     _, numbered = cv2.connectedComponents(np.where(from_objects > _BAND, solid, 0), connectivity=8)

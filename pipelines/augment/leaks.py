@@ -37,16 +37,15 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
                 "unlabelled. Give only photos with none of the classes in them."
             )
     if is_dataset(folder):
-        _require_no_class(dataset, folder)
+        _require_no_class(classes, folder)
 
 
-def _require_no_class(dataset: LabelledDataset, folder: Path) -> None:
+def _require_no_class(classes: Classes, folder: Path) -> None:
     """Backgrounds that come with labels of their own tell what they show."""
     try:
         labelled = open_dataset(folder)
     except SegmillError as error:
         raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
-    classes = Classes(dataset.categories)
     shared = {category.id: category.name for category in labelled.categories if classes.may_have(category)}
     for entry in labelled.photos:
         for item in entry.objects:

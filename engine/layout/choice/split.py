@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from segmill.engine.bank.origins import path_ends, stem_of, telling_stems
+from segmill.engine.bank.origins import path_ends, photo_stem, telling_stems
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.bank.reader import Bank
 from segmill.engine.io.likeness import Likeness, likeness_in, originals
@@ -93,11 +93,11 @@ def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
     namesakes = defaultdict[str, list[int]](list)
     for photo in photos:
         if photo.annotated:
-            namesakes[stem_of(photo.name)].append(photo.family)
+            namesakes[photo_stem(photo.name)].append(photo.family)
     for photo in photos:
         if not photo.annotated and (stems := telling_stems(photo.name)):
             yield from ((photo.family, family) for stem in stems for family in namesakes.get(stem, ()))
-            namesakes.setdefault(stem_of(photo.name), [photo.family])
+            namesakes.setdefault(photo_stem(photo.name), [photo.family])
 
 
 def _heads(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:

@@ -138,8 +138,11 @@ def folder_source(
                 continue
             key = keys.get(above) or keys.get(above[:1])
             digest = hashes.get(_below(folder, file), b"") if isinstance(file, Path) else xxhash.xxh3_128_digest(file)
-            if digest in twins or (trains and _held_out(name)):
-                yield Skipped(name, TWIN if digest in twins else HELD_OUT)
+            if digest in twins:
+                yield Skipped(name, TWIN)
+                continue
+            if trains and _held_out(name):
+                yield Skipped(name, HELD_OUT)
                 continue
             yield CutoutFile(
                 name=name,
