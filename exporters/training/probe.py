@@ -11,7 +11,7 @@ import torch
 from torchvision import tv_tensors
 from torchvision.transforms.v2 import functional
 
-from segmill.engine.expressions.views import View
+from segmill.engine.expressions.views.view import View
 
 Step = Callable[..., View]
 

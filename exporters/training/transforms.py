@@ -8,7 +8,9 @@ from torchvision import tv_tensors
 from torchvision.ops import box_convert
 
 from segmill.engine.expressions.scene import Vocabulary
-from segmill.engine.expressions.views import Box, View, corners, sided, still_true, true_phrase
+from segmill.engine.expressions.views.sides import speaks_of_sides
+from segmill.engine.expressions.views.truth import still_true, true_phrase
+from segmill.engine.expressions.views.view import Box, View, corners
 from segmill.engine.sample import Sample, SceneObject
 from segmill.exporters.masks.bitmaps import boxed_mask
 from segmill.exporters.targets import Example, Target, Transforms, by_row
@@ -66,7 +68,7 @@ def transformed(
     expressions = still_true(sample, view, labelled, vocabulary, boxed_mask)
     if not noted.mirrored and _fits(view.flip(), placed, image):
         # A flip by hand goes past the probe, and here the boxes wouldn't show it. Rules go by the boxes alone.
-        expressions = [said for said in expressions if said.source == "rule" or not sided(said.text)]
+        expressions = [said for said in expressions if said.source == "rule" or not speaks_of_sides(said.text)]
     target["expressions"] = by_row(expressions, kept)
     target["phrases"] = [true_phrase(item, view, vocabulary) for item in kept]
     return image, target

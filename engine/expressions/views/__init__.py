@@ -1,0 +1,1 @@
+"""A sample as a loader's transforms leave it."""
