@@ -21,6 +21,14 @@ _REVISED = (REVISION, "bank", "backgrounds", "boxes")
 _DEFAULTS = {"layout.flip": (0.5, 0.0, None), "layout.rotate": (0.0, 1.0), "layout.max_angle": (30.0, None)}
 
 
+class OtherJobError(SegmillError):
+    """A folder holds a dataset of other settings or inputs."""
+
+    def __init__(self, message: str, changes: str = "") -> None:
+        super().__init__(message)
+        self.changes = changes
+
+
 def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
@@ -78,4 +86,5 @@ def require_same(folder: Path, earlier: Manifest, draft: Manifest) -> None:
     changes = [f"{key} was {old.get(key)}, not {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
     changes += [f"other {key}" for key in {**old_inputs, **new_inputs} if old_inputs.get(key) != new_inputs.get(key)]
     if changes:
-        raise SegmillError(f"{folder} holds a dataset made otherwise: {'; '.join(changes[:3])}. Choose another folder.")
+        told = "; ".join(changes[:3])
+        raise OtherJobError(f"{folder} holds a dataset made otherwise: {told}. Choose another folder.", told)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from segmill.engine.backgrounds.base import BackgroundSettings
     from segmill.engine.bank.reader import Bank
+    from segmill.engine.bank.table import metadata_table
     from segmill.engine.effects.settings import LookSettings, RelightSettings
     from segmill.engine.errors import SegmillError
     from segmill.engine.expressions.writer import ExpressionSettings
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from segmill.engine.scoring.settings import Training
     from segmill.exporters.dataset.shards import read_dataset
     from segmill.exporters.loader import ShardDataset, collate
+    from segmill.kernels.blend import lab_blend
     from segmill.pipelines.augment import augment
     from segmill.pipelines.compose import compose
     from segmill.pipelines.demo import demo
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "engine.backgrounds.base": ["BackgroundSettings"],
     "engine.bank.reader": ["Bank"],
+    "engine.bank.table": ["metadata_table"],
     "engine.effects.settings": ["LookSettings", "RelightSettings"],
     "engine.errors": ["SegmillError"],
     "engine.expressions.writer": ["ExpressionSettings"],
@@ -63,6 +66,7 @@ _HOMES = {
     "engine.scoring.settings": ["Training"],
     "exporters.dataset.shards": ["read_dataset"],
     "exporters.loader": ["ShardDataset", "collate"],
+    "kernels.blend": ["lab_blend"],
     "pipelines.augment": ["augment"],
     "pipelines.compose": ["compose"],
     "pipelines.demo": ["demo"],
@@ -123,7 +127,9 @@ __all__ = [
     "generate",
     "import_bank",
     "job_settings",
+    "lab_blend",
     "list_engines",
+    "metadata_table",
     "preview",
     "read_dataset",
     "read_expressions",

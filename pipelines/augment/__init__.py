@@ -15,6 +15,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.folders import locked
 from segmill.engine.sources.dataset import kept_open
 from segmill.engine.sources.labelled import LabelledDataset
+from segmill.exporters.dataset.identity import OtherJobError
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.target import target_of
 from segmill.pipelines.augment.cutouts import own_cutouts
@@ -143,9 +144,10 @@ def _compose(
 ) -> dict[str, str]:
     try:
         made = compose((), folder, None, recipe, device=device, overwrite=overwrite, workers=workers, progress=progress)
-    except SegmillError as error:
-        message = str(error).replace(f"{folder} holds", f"{dest} holds")
-        raise SegmillError(message.replace("another folder.", "another folder, or use `overwrite`.")) from None
+    except OtherJobError as error:
+        raise SegmillError(
+            f"{dest} holds a dataset made otherwise: {error.changes}. Choose another folder, or use `overwrite`."
+        ) from None
     return made.skipped
 
 
