@@ -11,8 +11,6 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from segmill.engine.backgrounds.base import MIN_SIDE
-from segmill.engine.bank.origins import cut_from_photos
-from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category
 from segmill.engine.compositor.backends import CPU
 from segmill.engine.compositor.draw import Masks, breaks_promise
@@ -23,7 +21,6 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.layout.distractors import Classes
 from segmill.engine.layout.planner import CROWDED_ATTEMPTS, Planner
 from segmill.engine.layout.protected import HOST_MAY_HIDE, Protected, protect_boxes, protect_masks
-from segmill.engine.layout.settings import BankSettings
 from segmill.kernels.arrays import Host
 from segmill.kernels.bitmaps import copy_masks, cover
 from segmill.kernels.cells import Cells, draw_cells
@@ -67,7 +64,9 @@ class Paste:
             raise SegmillError("Paste keeps your image as it is, so its recipe can have no backgrounds or relighting.")
         if "selection.group" not in (keywords.get("settings") or {}):  # groups serve only expressions
             resolved = structs.replace(resolved, selection=structs.replace(resolved.selection, group=1))
-        job = open_job(structs.replace(resolved, banks=tuple(map(_without_enclosing, resolved.banks))))
+        # A `Scene` can't say that an object within a segment has no label.
+        banks = tuple(structs.replace(one, enclosing=False) for one in resolved.banks)
+        job = open_job(structs.replace(resolved, banks=banks))
         self.notes = job.notes()
         self._planner = replace(job.planner, backgrounds=None)
         self._look = Look(resolved.look, job.planner.seed)
@@ -174,11 +173,6 @@ class Paste:
             self._loaders.own = Loader(reader, self._cache_mb)
         loader: Loader = self._loaders.own
         return loader
-
-
-def _without_enclosing(settings: BankSettings) -> BankSettings:
-    """A `Scene` can't say that an object within a photo's segment has no label."""
-    return structs.replace(settings, enclosing=False) if cut_from_photos(Bank(settings.path)) else settings
 
 
 def _fill_masks(masks: Host, owners: Host, slots: Host, boxes: Host) -> None:

@@ -14,6 +14,7 @@ DOMINANT = 0.7
 LESSER = 0.2  # each of two colours
 BOTH = 0.7
 BORNE_OUT = 0.5
+FLAT = 12  # levels, between nearly all of a silhouette's pixels
 
 # name: (hues in degrees, saturation, value). A pixel in the first ranges can be the colour in light or shade. The
 # median of those pixels must also lie in the second ranges, where people agree on the name.
@@ -65,6 +66,16 @@ def lightness(rgba: Host) -> tuple[int, int] | None:
         return None
     ranked = np.sort(cv2.cvtColor(solid, cv2.COLOR_RGB2Lab)[0, :, 0])
     return round(ranked[len(ranked) // 4]), round(ranked[3 * len(ranked) // 4])
+
+
+def flat_colour(rgba: Host) -> tuple[int, int, int] | None:
+    """The RGB of a silhouette, which has neither shading nor an outline."""
+    solid = _solid(rgba)[0]
+    if not solid.size:
+        return None
+    low, middle, high = np.sort(255 * solid, 0)[[len(solid) // 200, len(solid) // 2, -1 - len(solid) // 200]]
+    red, green, blue = map(round, middle.tolist())
+    return (red, green, blue) if (high - low).max() <= FLAT else None
 
 
 def _solid(rgba: Host) -> Host:

@@ -58,6 +58,7 @@ class Header(msgspec.Struct, kw_only=True):
     records: int = 0  # bytes
     parts: list[int] = []  # bytes
     checksums: list[str] = []  # of the index and the order
+    silhouettes: bool = False  # whether any segment is flat in colour
     fingerprint: str = ""
     source: str = ""
     models: dict[str, str] = {}  # that made the segments, with their licences
@@ -77,6 +78,7 @@ class Level(msgspec.Struct, array_like=True, frozen=True, gc=False):
 class Appearance(msgspec.Struct, array_like=True, frozen=True, gc=False):
     colour_pair: str = ""  # where it has no one colour
     lightness: tuple[int, int] | None = None  # the quartiles of its L*
+    flat: tuple[int, int, int] | None = None  # its RGB, if it is all one colour
 
 
 class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):

@@ -10,8 +10,8 @@ import xxhash
 import zstandard
 
 from segmill.engine.bank.captions import without_captions
-from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, lightness
-from segmill.engine.bank.dirt import FAINT, VISIBLE, without_dirt
+from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, flat_colour, lightness
+from segmill.engine.bank.dirt import FAINT, VISIBLE, with_faint_shadow, without_dirt
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
 from segmill.engine.bank.levels import pyramid
 from segmill.engine.io.images import UnusableError
@@ -60,7 +60,7 @@ def photo_family(name: str) -> str:
 
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     bare = cutout.rgba if cutout.annotated else without_captions(cutout.rgba, VISIBLE)
-    rgba = bare if cutout.annotated else without_dirt(bare)
+    rgba = bare if cutout.annotated else without_dirt(with_faint_shadow(bare))
     alpha = np.ascontiguousarray(rgba[..., 3])
     if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")
@@ -86,6 +86,7 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     step = -(-max(mask.shape) // COLOUR_SIDE)
     points = levels[0][::step, ::step]
     colour = borne_out(dominant_colour(small), points)
+    pair = "" if colour else borne_out(colour_pair(small), points)
     cells = np.ceil(coarse.clip(0, 1) * 255).astype(np.uint8).tobytes()
     segment = Segment(
         coarse=cells,
@@ -100,7 +101,7 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
         height=mask.shape[0],
         levels=tuple(stored),
         checked=cutout.checked,
-        appearance=Appearance("" if colour else borne_out(colour_pair(small), points), lightness(small)),
+        appearance=Appearance(pair, lightness(small), flat_colour(points)),
     )
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
     look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload) >> 16

@@ -67,6 +67,7 @@ class BankWriter:
         header.records += self._records.write(record)
         self._index.write(packed)
         header.counts[item.category] += 1
+        header.silhouettes |= segment.appearance.flat is not None
         # A record starts with its checksum, and holds those of the pixels.
         header.fingerprint = xxhash.xxh3_128_hexdigest(header.fingerprint.encode() + packed + record[:8])
 

@@ -46,6 +46,7 @@ def plain(name: str) -> str:
     text = re.sub(r"(?i)^(.+?)[ _]?\((missing|absent)\)$", r"\2 \1", name)
     text = re.split(r"(?<=.)\(", text)[0].replace("_", " ")
     text = _JOINED.sub(" ", text)
+    text = re.sub(r"^[Nn][Oo] (?=\w)", "no-", text)  # "no vest" would deny that there is one
     text = re.sub(r"(?<=[^\W\d]{2}) ?/ ?(?=[^\W\d]{2})", OR, text)
     text = re.sub(r",( or)? *", OR, text) if OR in text else re.split(r"(?<=.),", text)[0]
     words = text.split() or [name]

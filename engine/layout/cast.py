@@ -18,6 +18,7 @@ from segmill.kernels.arrays import Host
 
 TURN_ATTEMPTS = 20  # with `use_once`, a scene that its own segments can't make is drawn freely after these
 DETAILED_SIDE = 64  # pixels. A shorter segment is only a blur at the size of a learnt layout's large objects
+LARGEST_SIZED = 0.3  # of the canvas's shorter side, for the largest of the classes that differ only by size
 
 
 class Cast(NamedTuple):
@@ -121,10 +122,12 @@ class Caster:
         shares = rules["shortest"] + uniforms * (rules["longest"] - rules["shortest"])
         lengths = np.where(shares > 0, shares * min(draw.width, draw.height), spots.lengths if spots else 0)
         members = self.tables.members.array
+        own = np.minimum(1, LARGEST_SIZED * min(draw.width, draw.height) / np.maximum(rules["largest"], 1))
 
         def scales(picks: Host) -> Host:
             longer = np.maximum(members["width"][picks], members["height"][picks])
-            return np.where(rules["own_size"], 1, np.where(lengths > 0, lengths / longer, self._scales(picks, wanted)))
+            chosen = np.where(lengths > 0, lengths / longer, self._scales(picks, wanted))
+            return np.where(rules["own_size"], own, chosen)
 
         if not self.selection.use_once:
             areas = np.where(

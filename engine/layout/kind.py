@@ -51,6 +51,7 @@ class Habit(NamedTuple):
 
     max_angle: float = 30.0
     flip: float = 0.0
+    sized: bool = False  # whether the kind keeps it to sizes that are seen to be its own
 
 
 class Layout:

@@ -26,6 +26,7 @@ WEIGHT = 2
 HOST_MARGIN = 0.1
 REGION_GRID = 128  # cells each way, in which a scene says where feet may be
 REGION_DRAWS = 16  # for a cell that is also where the object aims to be
+SAME_COLOUR = 30  # levels, summed over the channels
 INSIDE = 0.85  # an object that has an aim keeps this much of its box's width and height on the canvas, if it can
 
 # Where an object's foot is to be: within `across` and `down` of (x, y), or anywhere if y is NaN. Of two objects that
@@ -127,6 +128,15 @@ def _meet(pose: Any, other: Any, gap: float) -> bool:
 
 
 @compiled
+def _blend_in(colours: Host, k: int, j: int) -> bool:
+    """Whether two objects are silhouettes of one colour, between which no edge would show."""
+    difference = 0.0
+    for channel in range(3):
+        difference += abs(colours[k, channel] - colours[j, channel])
+    return difference < SAME_COLOUR
+
+
+@compiled
 def _near(aim: float, reach: float, low: float, high: float, roll: float) -> float:
     """A number within reach of the aim, once that is brought between `low` and `high`."""
     aim = min(max(aim, low), high)
@@ -168,6 +178,7 @@ def place(
     aims: Host,
     allowed: Host,
     coarse: Host,
+    colours: Host,
     protected: Protected,
     promise: tuple[float, float],
     width: int,
@@ -236,6 +247,7 @@ def place(
                         hidden = _hidden_by(pose, coarse[b, k], clouds[j], sizes[j], False)
                         loss += 0.0 if aims[b, j].distracts else hidden
                         good = not apart and visible[j] - hidden >= least and (hidden == 0 or feet[k] >= feet[j])
+                        good = good and not _blend_in(colours[b], k, j)
                 for j in range(len(hosts)):
                     if good and _meet(pose, hosts[j], 3 + 3 * max(pose.scale, 1)):
                         hidden = _hidden_by(pose, coarse[b, k], host_clouds[j], host_sizes[j], False)

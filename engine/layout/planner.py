@@ -164,8 +164,10 @@ class Planner:
             cast.counts[attempts >= ROOMLESS_ATTEMPTS] = 0
         levels = np.zeros(cast.segments.shape, np.int64)
         layers = np.zeros(cast.segments.shape, LAYER)
-        # A photo's own objects, or its region, may leave no room for all that was asked for.
-        crowded = attempts >= (CROWDED_ATTEMPTS if protected or self.regions else ATTEMPTS)
+        colours = self.catalogue.flat_colours(cast.segments, cast.used)
+        # A photo's own objects, its region or the gaps between silhouettes may leave no room for all that is wanted.
+        hemmed_in = bool(protected or self.regions) | (np.isfinite(colours[..., 0]).sum(1) > 1)
+        crowded = attempts >= np.where(hemmed_in, CROWDED_ATTEMPTS, ATTEMPTS)
         patience = CROWDED_ATTEMPTS if self.selection.use_once else 0  # a segment that is left out loses its turn
         may_drop = crowded | ((attempts >= patience) & (not self.kind.strict))
         placed = place(
@@ -177,6 +179,7 @@ class Planner:
             aims=cast.aims,
             allowed=self.regions.cells(crops, self.width, self.height) if self.regions else _anywhere(len(indices)),
             coarse=self.catalogue.coarse_masks(cast.segments, cast.used),
+            colours=colours,
             protected=protected or nothing_protected(len(indices)),
             promise=(float(self.layout.min_visible), float(self.layout.mean_visible)),
             width=self.width,

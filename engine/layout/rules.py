@@ -6,7 +6,7 @@ import numpy as np
 
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
-from segmill.engine.language.pose import gives_pose, told_by_pose
+from segmill.engine.language.pose import gives_pose, told_by_pose, told_by_size
 from segmill.engine.language.position import gives_direction
 from segmill.engine.layout.choice.catalogue import Catalogue, listing
 from segmill.engine.layout.kind import Habit
@@ -14,10 +14,12 @@ from segmill.engine.layout.settings import ClassSettings, LayoutSettings
 from segmill.kernels.arrays import Host
 
 # `shortest` and `longest` are 0 where the kind of layout decides. `category` is a position in the dataset's, or -1.
+# Categories that differ only by size are scaled by one factor: `largest` is the longest side of any of their segments.
 RULE = np.dtype(
     [
         *((name, np.float64) for name in ("flip", "rotate", "max_angle", "stretch", "shortest", "longest")),
         ("own_size", np.bool_),
+        ("largest", np.int64),
         ("category", np.int64),
     ]
 )
@@ -30,6 +32,13 @@ class Rules:
         self._layout = layout
         given = _by_category(catalogue, layout)
         self._posed = told_by_pose([one.name for one in catalogue.categories])
+        by_size = told_by_size(one.name for one in catalogue.categories)
+        self._in_proportion = [
+            position
+            for position, (one, habit) in enumerate(zip(catalogue.categories, habits, strict=True))
+            if one.name in by_size and not (habit.sized or layout.own_size or given.get(one, ClassSettings()).size)
+        ]
+        self._largest = _longest_side(catalogue, self._in_proportion) if self._in_proportion else 0
         self._tables = []
         for b, (bank, positions) in enumerate(zip(catalogue.banks, catalogue.positions, strict=True)):
             rules = []
@@ -46,6 +55,9 @@ class Rules:
         held = [one.name for one in catalogue.pasted_categories() if one.name in self._posed and one not in given]
         note = f"Neither turned nor stretched, since their names give a pose (see layout.classes): {listing(held)}."
         self.notes = [note] if held and (layout.rotate or layout.stretch) else []
+        if self._largest:
+            sized = listing([catalogue.categories[position].name for position in self._in_proportion])
+            self.notes.append(f"These keep their cut-outs' relative sizes, which their names give: {sized}.")
 
     def _rule(self, names: set[str], given: ClassSettings, habit: Habit, position: int) -> tuple[float, ...]:
         """`names` are the category's, in its bank and in the dataset."""
@@ -59,13 +71,15 @@ class Rules:
             rotate = stretch = 0
         if given.max_angle is not None:
             rotate = layout.rotate or 1
+        in_proportion = position in self._in_proportion
         return (
             flip if given.flip is None else given.flip,
             rotate,
             next(angle for angle in (given.max_angle, layout.max_angle, habit.max_angle) if angle is not None),
             stretch if given.stretch is None else given.stretch,
             *(given.size if isinstance(given.size, tuple) else (0, 0)),
-            given.size == "own" or (layout.own_size and not given.size),
+            given.size == "own" or (layout.own_size and not given.size) or in_proportion,
+            self._largest * in_proportion,
             position,
         )
 
@@ -76,6 +90,15 @@ class Rules:
             own = segments >> 32 == b
             rules[own] = table[bank.index["category"][segments[own] & 0xFFFFFFFF]]
         return rules
+
+
+def _longest_side(catalogue: Catalogue, positions: list[int]) -> int:
+    """Among the segments of the categories at these positions."""
+    longest = 0
+    for bank, own in zip(catalogue.banks, catalogue.positions, strict=True):
+        rows = bank.index[np.isin(own, positions)[bank.index["category"]]]
+        longest = max(longest, int(np.maximum(rows["width"], rows["height"]).max(initial=0)))
+    return longest
 
 
 def _by_category(catalogue: Catalogue, layout: LayoutSettings) -> dict[Category, ClassSettings]:

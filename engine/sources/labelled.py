@@ -71,6 +71,7 @@ class LabelledDataset:
     notes: list[str] = field(default_factory=list)
     first_pixel: int = 0  # what its files call the first column: 1 in most VOC sets
     panoptic_folder: Path | None = None
+    numbered: bool = False  # whether PNG masks that are in no folder of objects number them all the same
 
     @property
     def training(self) -> list[LabelledPhoto]:

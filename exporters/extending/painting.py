@@ -34,8 +34,6 @@ class Painter:
         classes = find_class_file(target.tree())
         by_value = bool(classes and classes.backgrounds)
         self._one_class = dataset.format == "png_masks" and len(dataset.categories) == 1 and not by_value
-        # With one class, a mask that isn't in a folder of objects may number them all the same.
-        self._all_number = self._one_class and self._have_numbers()
         self._examples = self._by_kind(target.example)
         self._inks = self._class_inks(classes) if "classes" in self._examples else {}
         numbered = self._examples.get("objects")
@@ -72,17 +70,8 @@ class Painter:
 
     def _by_kind(self, entry: LabelledPhoto) -> dict[str, str]:
         """Its masks, by what their values stand for. Beside a mask of objects, another is of classes."""
-        numbered = self._all_number and len(entry.masks) == 1
+        numbered = self._target.dataset.numbered and len(entry.masks) == 1
         return {"objects" if numbered or OBJECT_FOLDER.search(name) else "classes": name for name in entry.masks}
-
-    def _have_numbers(self) -> bool:
-        """Whether any mask has two objects' values."""
-        for entry in self._usable:
-            if not OBJECT_FOLDER.search(entry.masks[0]):
-                values = set(id_masks.distinct(read_ids(self._target.root / entry.masks[0])[0]).tolist()) - {0}
-                if len(values.difference(id_masks.VOID if 1 in values else ())) > 1:
-                    return True
-        return False
 
     def _inks_in(self, image: IdImage) -> list[Ink]:
         """Of its objects."""

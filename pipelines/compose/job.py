@@ -41,7 +41,7 @@ from segmill.pipelines.recipes.recipe import Recipe
 
 FINE_QUALITY = 95
 # Raised by any release in which a recipe gives other samples, so that no dataset is made by two.
-SAMPLES_REVISION = 5
+SAMPLES_REVISION = 6
 
 _encode = msgspec.json.Encoder().encode
 

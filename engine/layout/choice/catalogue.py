@@ -64,6 +64,14 @@ class Catalogue:
             masks[own] = bank.coarse_masks(numbers[own] & 0xFFFFFFFF)
         return masks
 
+    def flat_colours(self, numbers: Host, used: Host) -> Host:
+        """[B,K,3] RGB of those that are silhouettes, and NaN for the rest."""
+        colours = np.full((*numbers.shape, 3), np.nan)
+        if used.any() and any(bank.header.silhouettes for bank in self.banks):
+            segments = map(self.segment, numbers[used].tolist())
+            colours[used] = [segment.appearance.flat or (np.nan,) * 3 for segment in segments]
+        return colours
+
     @property
     def distractor_bank(self) -> int | None:
         return len(self.banks) - 1 if self.distractors else None

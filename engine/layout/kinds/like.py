@@ -52,7 +52,7 @@ class Kind(Layout):
         if unseen := [category.name for category in pasted if not seen[category]]:
             self.notes.append(f"With no example in `like`, these are laid out as its objects are: {listing(unseen)}.")
         return [
-            Habit(self._angles[own], flip=0.5 * survives_mirror(category.name))
+            Habit(self._angles[own], flip=0.5 * survives_mirror(category.name), sized=self._examples.sized[own])
             for category, own in zip(categories, self._classes.tolist(), strict=False)
         ]
 

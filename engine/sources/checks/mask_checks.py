@@ -5,15 +5,19 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError, read_ids
 from segmill.engine.sources.finding.tree import SAMPLE
-from segmill.engine.sources.id_masks import VOID, distinct
+from segmill.engine.sources.id_masks import VOID, distinct, object_ids
 from segmill.kernels.arrays import Host
 
 ALL_ROUND = 0.9  # of a mask's edge
+LIKE_SIZED = 0.25  # of an object's largest piece
+FEW = 4  # values. Fewer show no habit of their set's
+MOST_VALUES = 20  # that are looked at in one mask
 
 
 def require_zero_background(root: Path, names: Sequence[str], backgrounds: Collection[int], *, one_class: bool) -> None:
@@ -60,6 +64,24 @@ def require_one_palette(root: Path, names: Sequence[str]) -> None:
                     f"{root / other} and {root / name} have one colour at different places in their palettes, so the "
                     "places are no classes. Give each class's colour in a labelmap.txt, as name:red,green,blue::"
                 )
+
+
+def require_one_object_each(root: Path, names: Sequence[str]) -> None:
+    """Refuse a set in which most values lie in several like-sized pieces. Few objects are cut up so by others."""
+    scattered = list[str]()
+    total = 0
+    for name, pixels, _ in _some(root, names):
+        ids = object_ids(pixels)
+        for value in [value for value in distinct(ids).tolist() if value][:MOST_VALUES]:
+            areas = cv2.connectedComponentsWithStats((ids == value).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+            scattered += [name] * bool(np.count_nonzero(areas >= LIKE_SIZED * areas.max()) > 1)
+            total += 1
+    if total >= FEW and 2 * len(scattered) > total:
+        raise SegmillError(
+            f"In masks such as {root / scattered[0]}, most values lie in several separate pieces, so they don't seem "
+            "to number objects. If they are classes, list `background` and then each of them in a classes.txt. "
+            "Otherwise give each object a value of its own, or all of them the same one."
+        )
 
 
 def _some(root: Path, names: Sequence[str]) -> Iterator[tuple[str, Host, Host | None]]:

@@ -1,7 +1,6 @@
 """Photos with PNG masks: `images/` beside `masks/`, CVAT's and labelme's segmentation folders, or Roboflow's."""
 
 import re
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -13,7 +12,11 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
-from segmill.engine.sources.checks.mask_checks import require_one_palette, require_zero_background
+from segmill.engine.sources.checks.mask_checks import (
+    require_one_object_each,
+    require_one_palette,
+    require_zero_background,
+)
 from segmill.engine.sources.class_files import CLASS_FILES, ClassFile, find_class_file, is_background
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.datasets import voc
@@ -82,7 +85,8 @@ def read(tree: Tree) -> LabelledDataset:
     _check_values(tree.root, photos, classes, single=single)
     in_pieces = set[str]()
     plain = [entry.masks[0] for entry in photos if entry.masks and not OBJECT_FOLDER.search(entry.masks[0])]
-    read_plain = _one_class(tree.root, plain, classes) if single else partial(_by_class, classes)
+    void, numbered = _one_class_values(tree.root, plain) if single else ((), False)
+    read_plain = partial(_of_one_class, classes, void, numbered) if single else partial(_by_class, classes)
 
     def read_masks(entry: LabelledPhoto) -> None:
         paths = [tree.root / name for name in entry.masks]
@@ -92,10 +96,20 @@ def read(tree: Tree) -> LabelledDataset:
             in_pieces.add(entry.labels)
 
     id_masks.read_each(photos, read_masks)
+    usable = [entry.masks[0] for entry in photos if entry.masks and not entry.fault]
+    require_one_object_each(tree.root, [name for name in usable if numbered or OBJECT_FOLDER.search(name)])
     if in_pieces:
         notes.append("Where a mask only gives classes, each connected piece of one is taken for an object.")
     return LabelledDataset(
-        "png_masks", tree.root, tree.root, classes.categories, photos, True, classes.path, notes=notes
+        "png_masks",
+        tree.root,
+        tree.root,
+        classes.categories,
+        photos,
+        True,
+        classes.path,
+        notes=notes,
+        numbered=numbered,
     )
 
 
@@ -174,30 +188,29 @@ def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
     entry.objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
 
 
-def _one_class(root: Path, names: list[str], classes: ClassFile) -> Callable[[LabelledPhoto, Path], bool]:
-    """With one class, masks either number its objects or each have one value. Only the whole dataset tells which."""
-    category_id = classes.categories[0].id
+def _one_class_values(root: Path, names: list[str]) -> tuple[tuple[int, ...], bool]:
+    """What is void, and whether masks number their objects or each have one value. Only the whole dataset tells."""
     with ThreadPoolExecutor(id_masks.READERS) as readers:
         values = [set(own) for own in readers.map(_values, [root / name for name in names])]
     ordinary = set[int]().union(*values).difference(id_masks.VOID)
     # 255 is void beside numbers that count up from 1, and an object's beside greys that are spread out to be seen.
     void = id_masks.VOID if ordinary and min(ordinary) == 1 else ()
-    numbered = not any(values) or any(len(own.difference(void)) > 1 for own in values)
+    return void, not any(values) or any(len(own.difference(void)) > 1 for own in values)
 
-    def read_mask(entry: LabelledPhoto, path: Path) -> bool:
-        pixels, _ = read_ids(path)
-        ids = id_masks.object_ids(pixels, void)
-        if void and not ids.any() and pixels.any():
-            raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
-        id_masks.note_voids(entry, pixels, void)
-        if not numbered:
-            _take_pieces(entry, np.where(ids, category_id, 0))
-            return True
-        entry.photo.height, entry.photo.width = ids.shape
-        entry.objects = [region.as_object(str(region.value), category_id) for region in id_masks.object_regions(ids)]
-        return False
 
-    return read_mask
+def _of_one_class(classes: ClassFile, void: tuple[int, ...], numbered: bool, entry: LabelledPhoto, path: Path) -> bool:
+    category_id = classes.categories[0].id
+    pixels, _ = read_ids(path)
+    ids = id_masks.object_ids(pixels, void)
+    if void and not ids.any() and pixels.any():
+        raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
+    id_masks.note_voids(entry, pixels, void)
+    if not numbered:
+        _take_pieces(entry, np.where(ids, category_id, 0))
+        return True
+    entry.photo.height, entry.photo.width = ids.shape
+    entry.objects = [region.as_object(str(region.value), category_id) for region in id_masks.object_regions(ids)]
+    return False
 
 
 def _values(path: Path) -> list[int]:

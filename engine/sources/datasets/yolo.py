@@ -95,6 +95,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     extras = Counter[str]()
     used = set[int]()
     landmarks = Counter[bool]()  # of the rows that are taken for polygons
+    sixths = set[float]()
     for entry in photos:
         entry.shown_upright = True
         measure(entry, tree.root)
@@ -103,10 +104,12 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
                 rows = _rows(tree.root / entry.labels)
                 used.update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
                 landmarks.update(_has_landmarks(row) for _, row in rows if len(row) >= 9 and not _extra(row, config))
+                sixths.update(row[5] for _, row in rows if len(row) == 6)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
     _require_same_numbers(config, used)
+    _refuse_angles(tree.root, sixths)
     if landmarks[True] > max(FEW_LANDMARKED, landmarks[False]):
         raise SegmillError(
             f"The rows of {tree.root} seem to be boxes with landmarks, not polygons. Give their number in a data.yaml, "
@@ -180,6 +183,15 @@ def _require_same_numbers(config: Config, used: set[int]) -> None:
         raise SegmillError(
             f"By {config.file}, some rows are {marks[0]}, which is no class, so they seem to go by another list. "
             "Give the rows' own classes in a data.yaml."
+        )
+
+
+def _refuse_angles(root: Path, sixths: set[float]) -> None:
+    """A sixth number that is neither a score nor a track's id would turn the box."""
+    if not (all(0 <= value <= 1 for value in sixths) or all(value > 0 and value.is_integer() for value in sixths)):
+        raise SegmillError(
+            f"The rows of {root} have a sixth number that seems to be an angle, and tools differ in how they measure "
+            "that. Write each oriented box as its four corners."
         )
 
 

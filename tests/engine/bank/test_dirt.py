@@ -77,3 +77,26 @@ def test_a_logos_name_stays():
 )
 def test_separate_parts_that_are_no_text_stay(parts):
     assert stored_size(page(*((part, 255) for part in parts))) == (241, 280)
+
+
+def shadowed(blur, colour=(220, 20, 20)):
+    """The disc, with a shadow that reaches 200 pixels beyond it."""
+    rgba = np.zeros((900, 900, 4), np.uint8)
+    shade = cv2.ellipse(np.zeros((900, 900), np.uint8), (420, 380), (200, 50), 0, 0, 360, 190, -1)
+    rgba[..., 3] = cv2.blur(shade, (blur, blur))
+    return cv2.circle(rgba, (300, 300), 120, (*colour, 255), -1)
+
+
+def test_a_soft_shadow_stays_out_of_the_mask_and_a_hard_one_is_not_guessed_at():
+    disc = prepare(Cutout("ball", 0, page()))
+    soft = prepare(Cutout("ball", 0, shadowed(31)))
+    assert soft.area == disc.area and soft.segment.width > 400
+    with pytest.raises(UnusableError, match="may be a shadow"):
+        prepare(Cutout("ball", 0, shadowed(1)))
+
+
+def test_smoked_glass_in_a_rim_and_a_dark_things_blur_stay_in_the_mask():
+    lens = cv2.circle(page(), (300, 300), 80, (20, 20, 20, 190), -1)
+    assert prepare(Cutout("lens", 0, lens)).area == prepare(Cutout("lens", 0, page())).area
+    cat = shadowed(31, (30, 30, 30))
+    assert prepare(Cutout("cat", 0, cat)).area == np.count_nonzero(cat[..., 3] >= 128)

@@ -114,6 +114,7 @@ def test_a_phrase_that_the_pixels_plainly_contradict_is_dropped(phrase, colour, 
         ("DOGS", "DOG"),
         ("GreenApples", "green apple"),
         ("iPhone", "iPhone"),
+        ("NO_vests", "no-vest"),
     ],
 )
 def test_a_code_is_no_plural_and_joined_words_are_parted(name, one):

@@ -14,8 +14,11 @@ WHOLE = {"layout.min_visible": 1, "layout.mean_visible": 1}
 
 
 def bank_of(folder, names, size=(30, 90), colour=RED):
+    """The blocks are faintly shaded, since flat ones of one colour would be kept apart."""
+    rgba = block(*size, colour)
+    rgba[: size[1] // 2, :, np.argmax(colour)] -= 16
     for name in names:
-        save_image(folder / "cutouts" / name / "a.png", block(*size, colour))
+        save_image(folder / "cutouts" / name / "a.png", rgba)
     import_bank(folder / "cutouts", folder / "bank", workers=1)
     return folder / "bank"
 

@@ -1,7 +1,9 @@
 """Pose, each class's settings, regions, empty scenes and distractors, judged by the pixels and masks that they give."""
 
 import json
+from itertools import combinations
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -209,3 +211,39 @@ def test_a_regions_transparent_index_and_background_shapes_allow_nothing(tmp_pat
     assert regions._read(tmp_path / "a.png").tolist() == [[0, 1]]
     shapes = [shape(name, [[0, 0], [side, side]], "rectangle") for name, side in (("_background_", 10), ("floor", 20))]
     assert regions._read(put(tmp_path / "a.json", labelme_content("a.png", shapes))).sum() == 300
+
+
+def silhouettes(folder, colours):
+    for name, colour in colours.items():
+        save_image(folder / "cutouts" / name / "a.png", block(60, 90, colour))
+    import_bank(folder / "cutouts", folder / "bank", workers=1)
+    return folder / "bank"
+
+
+def test_only_silhouettes_of_one_colour_are_kept_apart(tmp_path):
+    bank = silhouettes(tmp_path, {"bolt": (0, 0, 0), "nut": (6, 6, 6), "leaf": GREEN})
+    touching = set()
+    for scene in scenes_of(bank, 40, {"selection.group": 1}, size=256):
+        grown = [cv2.dilate(mask.view(np.uint8), np.ones((3, 3))) for mask in scene.masks]
+        for first, second in combinations(range(len(grown)), 2):
+            if np.count_nonzero(grown[first] & scene.masks[second]) > 3:
+                touching.add((scene.labels[first] == "leaf") + (scene.labels[second] == "leaf"))
+    assert touching == {1}
+
+
+def test_classes_that_differ_only_by_size_keep_their_cut_outs_proportions(tmp_path):
+    for name, side in (("small_egg", 300), ("large_egg", 400), ("big_dog", 400)):
+        save_image(tmp_path / "cutouts" / name / "a.png", block(side // 2, side))
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    scenes = scenes_of(tmp_path / "bank", 30, WHOLE, size=200, objects=2)
+    areas = {name: [mask.sum() for mask in masks_of(scenes, name)] for name in ("small_egg", "large_egg", "big_dog")}
+    assert areas["large_egg"] == pytest.approx([60 * 30] * len(areas["large_egg"]), rel=0.05)
+    assert areas["small_egg"] == pytest.approx([45 * 22.5] * len(areas["small_egg"]), rel=0.05)
+    assert max(areas["big_dog"]) > 5 * min(areas["big_dog"])
+
+
+def test_paste_leaves_out_a_cut_out_whose_text_names_another_class(tmp_path):
+    put(tmp_path / "cutouts" / "text.json", json.dumps({"cat": {"short_phrase": "cat with a ball"}}))
+    paste = Paste(silhouettes(tmp_path, {"cat": RED, "ball": GREEN}), objects=3)
+    photo = np.zeros((96, 96, 3), np.uint8)
+    assert {label for index in range(10) for label in paste(photo, index=index).labels} == {"ball"}

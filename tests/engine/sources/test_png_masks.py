@@ -165,3 +165,13 @@ def test_numbers_that_count_past_255_have_no_void(tmp_path):
     ids = np.zeros((HEIGHT, WIDTH), np.uint16)
     ids[:60, :60] = np.arange(1, 401).reshape(20, 20).repeat(3, 0).repeat(3, 1)
     assert len(areas(one_photo(tmp_path, ids))) == 400
+
+
+def test_values_that_each_cover_several_objects_are_not_taken_for_objects(tmp_path):
+    ids = np.zeros((HEIGHT, WIDTH), np.uint8)
+    for value in range(1, 5):
+        ids[5:12, 10 * value : 10 * value + 6] = ids[25:33, 10 * value : 10 * value + 6] = value
+    with pytest.raises(SegmillError, match="several separate pieces"):
+        open_dataset(one_photo(tmp_path, ids))
+    ids[25:, 25:] = 0
+    assert areas(one_photo(tmp_path, ids)) == [90, 82, 42, 42]

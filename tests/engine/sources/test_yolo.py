@@ -172,3 +172,16 @@ def test_one_clipped_row_leaves_the_others_oriented_boxes(tmp_path):
     put(tmp_path / "labels" / "a.txt", "".join(rows) + made.yolo_row(0, made.outline((2, 30, 20, 20))))
     put(tmp_path / "classes.txt", "ship")
     assert [item.shape for item in open_dataset(tmp_path).photos[0].objects] == ["oriented box"] * 20 + ["mask"]
+
+
+@pytest.mark.parametrize("angles", [(0.4, -0.7), (0.4, 2.3), (0, 45)])
+def test_a_column_of_angles_is_not_left_out_as_scores_and_track_ids_are(tmp_path, angles):
+    save_image(tmp_path / "images" / "a.png", made.pixels("a"))
+    put(tmp_path / "classes.txt", "ship")
+    rows = "0 0.3 0.3 0.2 0.1 {}\n0 0.7 0.7 0.2 0.1 {}"
+    for sixths in ((0.4, 1), (3, 45)):
+        put(tmp_path / "labels" / "a.txt", rows.format(*sixths))
+        assert len(open_dataset(tmp_path).photos[0].objects) == 2
+    put(tmp_path / "labels" / "a.txt", rows.format(*angles))
+    with pytest.raises(SegmillError, match="an angle"):
+        open_dataset(tmp_path)
