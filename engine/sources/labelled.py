@@ -71,6 +71,7 @@ class LabelledDataset:
     notes: list[str] = field(default_factory=list)
     first_pixel: int = 0  # what its files call the first column: 1 in most VOC sets
     panoptic_folder: Path | None = None
+    in_pieces: bool = False  # whether only a gap tells two objects of a class apart
     numbered: bool = False  # whether PNG masks that are in no folder of objects number them all the same
 
     @property

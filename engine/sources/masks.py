@@ -73,16 +73,21 @@ def _expand(counts: list[int], width: int, height: int) -> Host:
 
 
 def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None:
-    """Both are x, y, w, h. A mask that its own box contradicts is in another frame, or another unit."""
+    """A mask that its own box contradicts is in another frame, or another unit."""
+    if not in_box(bounds, box):
+        raise UnusableError("a mask that lies outside its own box")
+
+
+def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
+    """Whether half of a mask's bounds lie in its box. Both are x, y, w, h."""
     if not box or max(box[2:]) <= 1:  # a box in shares of the photo says nothing of pixels
-        return
+        return True
     shared = 1.0
     for axis in (0, 1):
         start = max(bounds[axis], box[axis] - BOX_SLACK)
         end = min(bounds[axis] + bounds[axis + 2], box[axis] + box[axis + 2] + BOX_SLACK)
         shared *= max(0, end - start)
-    if shared < bounds[2] * bounds[3] / 2:
-        raise UnusableError("a mask that lies outside its own box")
+    return shared >= bounds[2] * bounds[3] / 2
 
 
 def box_mask(box: Sequence[float] | None, width: int, height: int) -> Host:

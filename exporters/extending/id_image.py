@@ -55,6 +55,11 @@ class IdImage:
     def paint(self, window: tuple[slice, slice], mask: Host | bool, ink: Ink) -> None:
         self._pixels[window][mask] = self._pixel(ink)
 
+    def has(self, window: tuple[slice, slice], ink: Ink) -> Host:
+        """[h,w] bool: the window's pixels that are of this ink."""
+        pixels = self._pixels[window]
+        return np.asarray((pixels == self._pixel(ink)).reshape(*pixels.shape[:2], -1).all(-1))
+
     def _pixel(self, ink: Ink) -> int | tuple[int, ...]:
         if self._mode in _COLOURED:
             colour = ink.number * _GREY if ink.colour is None else ink.colour

@@ -55,13 +55,16 @@ class Painter:
         blank = _hidden(sample, host) if host else True
         for kind, name in (self._by_kind(host) if host else self._examples).items():
             image = IdImage(self._target.root / name, (sample.width, sample.height))
-            image.paint(_EVERYWHERE, blank, self._inks.get(0, Ink(0)) if kind == "classes" else Ink(0))
+            ground = self._inks.get(0, Ink(0)) if kind == "classes" else Ink(0)
+            image.paint(_EVERYWHERE, blank, ground)
             inks: Iterator[Ink]
             if kind == "classes":
                 inks = (self._inks[item.category_id] for item in pasted)
             else:
                 inks = self._free_inks(image, name, len(sample.objects) - len(pasted))
             for item, ink in zip(pasted, inks, strict=False):
+                if kind == "classes" and self._target.dataset.in_pieces:
+                    _leave_gap(image, item, ink, ground, sample)
                 x, y, w, h = item.bbox
                 image.paint(np.s_[y : y + h, x : x + w], boxed_mask(item) > 0, ink)
             example = self._examples[kind]
@@ -113,6 +116,19 @@ class Painter:
                     values, counts = np.unique(image.values[mask > 0], return_counts=True)
                     inks[item.category_id] = image.ink_of(int(values[counts.argmax()]))
         return inks
+
+
+def _leave_gap(image: IdImage, item: SceneObject, ink: Ink, ground: Ink, sample: Sample) -> None:
+    """Take a pixel's width from whatever of its class the object touches, or the two would be one piece."""
+    x, y, w, h = item.bbox
+    grown = cv2.dilate(np.pad(boxed_mask(item), 1), np.ones((3, 3), np.uint8)) > 0
+    left = max(x - 1, 0)
+    top = max(y - 1, 0)
+    right = min(x + w + 1, sample.width)
+    bottom = min(y + h + 1, sample.height)
+    window = np.s_[top:bottom, left:right]
+    near = grown[top - y + 1 : bottom - y + 1, left - x + 1 : right - x + 1]
+    image.paint(window, near & image.has(window, ink), ground)
 
 
 def _hidden(sample: Sample, host: LabelledPhoto) -> Host | bool:

@@ -240,6 +240,15 @@ def test_masks_are_painted_as_the_datasets_are(kind, tmp_path):
         assert sum(len(entry.objects) for entry in open_dataset(tmp_path / "out").photos) == summary.classes[0].after
 
 
+def test_in_a_binary_mask_objects_that_touch_stay_apart(tmp_path):
+    ids = made.painted("a", lambda place, _: place)
+    save_image(tmp_path / "in" / "images" / "a.png", COLOURS[ids.clip(0, 1)])
+    save_image(tmp_path / "in" / "masks" / "a.png", 255 * (ids > 0))
+    made.put(tmp_path / "in" / "classes.txt", "zebra")
+    summary = run(tmp_path / "in", tmp_path / "out", objects=12)
+    assert sum(len(entry.objects) for entry in open_dataset(tmp_path / "out").photos) >= summary.classes[0].after > 20
+
+
 def test_cutouts_and_backgrounds_add_to_the_datasets_own(tmp_path):
     source = made.labelme(tmp_path / "in")
     save_image(tmp_path / "cutouts" / "Bee" / "1.png", block(30, 30, COLOURS[3]))

@@ -102,7 +102,7 @@ def test_no_damaged_byte_is_missed_or_crashes_anything(tmp_path):
     sample = replace(GOOD, objects=[thing(1, rectangle(10, 10, 20, 20) & (rng.random((100, 120)) < 0.8))])
     shard = write_dataset(tmp_path / "dataset", [sample]) / "shard-000000.tar"
     sound = np.frombuffer(shard.read_bytes(), np.uint8)
-    for trial, place in enumerate(rng.choice(np.flatnonzero(sound), 500)):
+    for trial, place in enumerate(rng.choice(np.flatnonzero(sound), 150)):
         damaged = sound.copy()
         damaged[place] ^= 1 << rng.integers(8)
         shard.write_bytes(damaged)

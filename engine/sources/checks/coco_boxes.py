@@ -1,4 +1,4 @@
-"""Two ways in which converters write boxes into a COCO file that COCO doesn't mean."""
+"""Ways in which converters write boxes into a COCO file that COCO doesn't mean."""
 
 import math
 from collections import defaultdict
@@ -7,13 +7,17 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
+from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import BOX_SLACK
+from segmill.engine.sources.masks import BOX_SLACK, in_box, read_rles
 
 FEW = 10  # objects. Fewer show no habit of their file's
 OVERHANGING = 0.1  # of the boxes
+STRAYING = 0.15  # of the masks
+SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
 ROUNDING = 1  # pixels
 
@@ -35,6 +39,28 @@ def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
             f"The boxes of {path} seem to be x1, y1, x2, y2: all fit their photos that way, and {overhanging:,} of "
             f"{len(boxes):,} don't as x, y, width, height. Write each `bbox` in that second way."
         )
+
+
+def refuse_stray_masks(path: Path, photos: Sequence[LabelledPhoto]) -> None:
+    """Where many masks miss their own boxes, those that happen to meet theirs are no better."""
+    usable = (entry for entry in photos if not entry.fault)
+    masked = [(item, entry.photo) for entry in usable for item in entry.objects if item.segmentation and item.box]
+    sampled = masked[:: 1 + len(masked) // SAMPLED]
+    strays = sum(_misses_box(item, photo.width, photo.height) for item, photo in sampled)
+    if len(sampled) >= FEW and strays > STRAYING * len(sampled):
+        raise SegmillError(
+            f"In {path}, {strays / len(sampled):.0%} of the masks lie outside their own boxes, so either may be "
+            "scaled, shifted or transposed throughout. Make them agree."
+        )
+
+
+def _misses_box(item: LabelledObject, width: int, height: int) -> bool:
+    """A mask that can't be read is named when it is cut."""
+    try:
+        parts = read_rles(item.segmentation, width, height)
+    except UnusableError:
+        return False
+    return bool(parts) and not in_box(coco.toBbox(coco.merge(parts)).tolist(), item.box)
 
 
 def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:

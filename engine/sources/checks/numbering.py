@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 
 def counted_from(used: Collection[int], listed: Collection[int]) -> int | None:
-    """0 or 1, if some numbers are not in the list, but all would be places in it when counted from there.
+    """A start, if some numbers are not in the list, but all would be places in it when counted from there.
 
     The numbers that are in the list then name the wrong classes, so skipping the others is not enough.
     """
     if set(used) <= set(listed):
         return None
-    return next((first for first in (0, 1) if first <= min(used) and max(used) < first + len(listed)), None)
+    starts = 0, 1, min(listed, default=0) + 1
+    return next((first for first in starts if first <= min(used) and max(used) < first + len(listed)), None)

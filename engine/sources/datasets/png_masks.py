@@ -109,6 +109,7 @@ def read(tree: Tree) -> LabelledDataset:
         True,
         classes.path,
         notes=notes,
+        in_pieces=bool(in_pieces),
         numbered=numbered,
     )
 

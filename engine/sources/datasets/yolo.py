@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -40,6 +40,7 @@ from segmill.engine.wording import counted
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
+BOX_ROUNDING = 0.01  # of the photo's side, by which a point may lie outside its box
 FEW_LANDMARKED = 4  # rows that may look so by chance
 SKEW = 2  # pixels by which rounding may keep an oriented box from being a parallelogram
 
@@ -93,7 +94,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     photos, notes = _entries(tree, config)
     _require_one_order(tree, config, photos)
     extras = Counter[str]()
-    used = set[int]()
+    used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
     landmarks = Counter[bool]()  # of the rows that are taken for polygons
     sixths = set[float]()
     for entry in photos:
@@ -102,18 +103,19 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
         if entry.labels and not entry.fault:
             try:
                 rows = _rows(tree.root / entry.labels)
-                used.update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
+                used[entry.split].update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
                 landmarks.update(_has_landmarks(row) for _, row in rows if len(row) >= 9 and not _extra(row, config))
                 sixths.update(row[5] for _, row in rows if len(row) == 6)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
-    _require_same_numbers(config, used)
+    for numbers in used.values():
+        _require_same_numbers(config, numbers)
     _refuse_angles(tree.root, sixths)
     if landmarks[True] > max(FEW_LANDMARKED, landmarks[False]):
         raise SegmillError(
-            f"The rows of {tree.root} seem to be boxes with landmarks, not polygons. Give their number in a data.yaml, "
-            "as in `kpt_shape: [5, 2]`."
+            f"The rows of {tree.root} seem to begin with a box, and so are no polygons. If landmarks follow, give "
+            "their number in a data.yaml, as in `kpt_shape: [5, 2]`. If an outline does, remove the box."
         )
     if _are_oriented(photos, config.task):
         for entry in photos:
@@ -271,7 +273,7 @@ def _has_landmarks(row: tuple[float, ...]) -> bool:
     _, x, y, w, h, *rest = row
 
     def inside(across: float, down: float) -> bool:
-        return abs(across - x) <= w / 2 and abs(down - y) <= h / 2
+        return abs(across - x) <= w / 2 + BOX_ROUNDING and abs(down - y) <= h / 2 + BOX_ROUNDING
 
     return not inside(w, h) and all(map(inside, rest[::2], rest[1::2]))
 

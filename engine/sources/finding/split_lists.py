@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.split_tables import split_tables
+from segmill.engine.sources.finding.split_tables import named_for_splits, split_tables
 from segmill.engine.sources.finding.splits import (
     Split,
     settle,
@@ -135,7 +135,7 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
     members = defaultdict[Split, list[str]](list)
     notes = []
     for name, split, found, remarks in _listings(tree, lists, photos, set(keys)):
-        if found or _plain_split(name):
+        if found or _plain_split(name) or named_for_splits(name):
             members[split] += found
             notes += remarks
     splits, remarks = settle(members)
@@ -155,6 +155,8 @@ def _listings(
     for name, split in lists.items():
         yield name, split, *listed(tree, name, known)
     by_id = {entry.photo.id: entry.file for entry in photos if entry.file}
+    stems = set(map(posixpath.basename, known))
+    by_id |= {str(number): file for number, file in by_id.items() if str(number) not in stems}  # as a table has them
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
         for split, written in members.items():
             lines = dict.fromkeys(by_id.get(one, str(one)) for one in written)

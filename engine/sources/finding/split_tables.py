@@ -1,77 +1,145 @@
-"""Tables and JSON files that say which photos are in which split."""
+"""Tables, and JSON and YAML files, that say which photos are in which split."""
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
 
 import msgspec
+import yaml
 
+from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_list
+from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_list, split_of_stem
 from segmill.engine.sources.finding.tree import Tree
 
 Members = dict[Split, list[str | int]]  # paths, names or image ids, as written
 
 _SPLIT_HEADING = re.compile(r"(data[ _-]?)?(split|set|subset|partition|phase|stage|usage|fold)([ _-]?name)?")
+_FLAG_HEADING = re.compile(r"is[ _-]?(train|training|val|valid|validation|test)")
 _PHOTO_HEADING = re.compile(r"(image|img|photo|file)?[ _-]?(id|name|path)|image|img|photo|file")
-_decode = msgspec.json.Decoder(list[str | int] | dict[str, msgspec.Raw]).decode
-_decode_names = msgspec.json.Decoder(list[str | int]).decode
+_SPLIT_FILE = re.compile(r"(?<![a-z])(splits?|partitions?)(?![a-z])", re.IGNORECASE)
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_UNREADABLE = msgspec.DecodeError, UnicodeError, RecursionError, yaml.YAMLError
 
 
 def split_tables(tree: Tree, labels: Container[str]) -> Iterator[tuple[str, Members]]:
     """Each such file that is no photo's `labels`, with what it lists."""
-    for name in tree.ending(".csv", ".tsv"):
-        yield name, _table(tree, name)
-    for name in tree.ending(".json"):
-        if name not in labels:
-            yield name, _json(tree, name)
+    for name in tree.ending(".csv", ".tsv", ".txt", ".json", ".jsonl", ".yaml", ".yml"):
+        if name in labels:
+            continue
+        suffix = PurePosixPath(name).suffix.lower()
+        if suffix in (".csv", ".tsv"):
+            yield name, _table(tree, name, r"[,;\t]")
+        elif suffix != ".txt":
+            yield name, _document(tree, name, suffix)
+        elif named_for_splits(name) and not _is_one_list(tree, name):
+            yield name, _table(tree, name, r"[,;\t]|\s+(?=\S+$)")
 
 
-def _table(tree: Tree, name: str) -> Members:
+def named_for_splits(name: str) -> bool:
+    return bool(_SPLIT_FILE.search(PurePosixPath(name).stem))
+
+
+def _is_one_list(tree: Tree, name: str) -> bool:
+    """`val_split.txt` is. `list_eval_partition.txt`, with a number after each photo, is not."""
+    first = tree.head(name).partition(b"\n")[0].strip()
+    return bool(split_of_list(name)) and not re.search(rb"\.\w+\s+\d$", first)
+
+
+def _table(tree: Tree, name: str, separator: str) -> Members:
     """A row's split is in a column for that, or else in the file's name."""
-    named = split_of_list(name)
-    heading = _cells(tree.head(name).decode(errors="replace").partition("\n")[0].casefold())
-    split_at = _column(heading, _SPLIT_HEADING)
-    photo_at = _column(heading, _PHOTO_HEADING)
-    if not named and split_at is None:
+    named = None if name.lower().endswith(".txt") else split_of_list(name)
+    first = _cells(tree.head(name).decode(errors="replace").partition("\n")[0], separator)
+    heading = [cell.casefold() for cell in first]
+    if not (named or named_for_splits(name) or any(map(_tells_split, heading))):
         return {}
+    rows = [_cells(line, separator) for line in tree.lines(name)]
+    if any(map(_PHOTO_HEADING.fullmatch, heading)) or any(map(_tells_split, heading)):
+        del rows[0]
+    else:
+        heading = ["file", "split"]
+    records = [dict(zip([*heading, *map(str, range(len(row)))], row, strict=False)) for row in rows]
+    members = _by_record(records, named)
+    if named_for_splits(name) and "fold" not in heading and not members and any(map(_has_photo, rows)):
+        raise SegmillError(
+            f"{tree.root / name} seems to give the photos' splits, but not in words. Give it the columns `file` and "
+            "`split`, with `train`, `val` or `test` in the second, or move it away."
+        )
+    return members
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip('" \r') for cell in re.split(separator, line.strip("\r "))]
+
+
+def _tells_split(heading: str) -> bool:
+    return bool(_SPLIT_HEADING.fullmatch(heading) or _FLAG_HEADING.fullmatch(heading))
+
+
+def _is_photo(value: object) -> bool:
+    return isinstance(value, str) and value.lower().endswith(SUFFIXES)
+
+
+def _has_photo(row: list[str]) -> bool:
+    return len(row) > 1 and any(map(_is_photo, row))
+
+
+def _by_record(records: Iterable[Mapping[str, Any]], otherwise: Split | None = None) -> Members:
     members: Members = defaultdict(list)
-    for line in tree.lines(name)[photo_at is not None :]:
-        row = _cells(line)
-        photo = next((cell for cell in row if cell.lower().endswith(SUFFIXES)), _cell(row, photo_at))
-        split = split_of_folder(_cell(row, split_at)) or named
-        if photo and split:
+    for record in records:
+        named = (value for field, value in record.items() if _PHOTO_HEADING.fullmatch(field.casefold()))
+        photo = next(filter(_is_photo, record.values()), next(named, None))
+        said = (_split_in(field.casefold(), str(value)) for field, value in record.items())
+        split = next(filter(None, said), otherwise)
+        if split and isinstance(photo, str | int) and photo != "":
             members[split].append(photo)
     return members
 
 
-def _cells(line: str) -> list[str]:
-    return [cell.strip('" \r') for cell in re.split(r"[,;\t]", line)]
+def _split_in(field: str, value: str) -> Split | None:
+    """`is_valid` says so of a photo that is held out, and `is_train` of one that isn't."""
+    if _SPLIT_HEADING.fullmatch(field):
+        return split_of_folder(value) or split_of_stem(value)
+    flag = _FLAG_HEADING.fullmatch(field)
+    if not flag or value.casefold() not in _FLAGS:
+        return None
+    split = split_of_folder(flag[1])
+    if _FLAGS[value.casefold()]:
+        return split
+    return "validation" if split == "train" else None
 
 
-def _column(heading: list[str], wanted: re.Pattern[str]) -> int | None:
-    return next((at for at, cell in enumerate(heading) if wanted.fullmatch(cell)), None)
+def _document(tree: Tree, name: str, suffix: str) -> Members:
+    """A list in a file that is named after its split, lists under the splits' names, or a split for each photo."""
+    content = _parsed(tree, name, suffix)
+    entries = content if isinstance(content, list) else [content]
+    records = [entry for entry in entries if isinstance(entry, dict) and all(isinstance(key, str) for key in entry)]
+    members = _by_record(records)
+    for_splits = named_for_splits(name)
+    if named := split_of_list(name):
+        members[named] += _names(content)
+    for key, value in (pair for record in records for pair in record.items()):
+        if isinstance(value, list) and (split := split_of_folder(key)):
+            members[split] += _names(value)
+        elif isinstance(value, str) and (split := split_of_folder(value)) and (for_splits or _is_photo(key)):
+            members[split].append(key)
+    return {split: own for split, own in members.items() if own}
 
 
-def _cell(row: list[str], at: int | None) -> str:
-    return row[at] if at is not None and at < len(row) else ""
+def _names(content: object) -> list[str | int]:
+    return content if isinstance(content, list) and all(isinstance(one, str | int) for one in content) else []
 
 
-def _json(tree: Tree, name: str) -> Members:
-    """A list in a file that is named after its split, or lists under the splits' names."""
-    members: Members = defaultdict(list)
-    with tree.open(name) as file:
+def _parsed(tree: Tree, name: str, suffix: str) -> Any:
+    """None for what can't be read, for a COCO file, which may be vast, and for a YOLO `data.yaml`."""
+    with suppress(*_UNREADABLE), tree.open(name) as file:
+        if suffix in (".yaml", ".yml"):
+            return None if tree.holds(name, b"names") else yaml.load(file.read(), yaml.BaseLoader)
+        if tree.holds(name, b'"images"', b'"annotations"'):
+            return None
         text = file.read().removeprefix(b"\xef\xbb\xbf")
-    try:
-        content = _decode(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return {}
-    if isinstance(content, list):
-        named = split_of_list(name)
-        return {named: content} if named else {}
-    for key, value in content.items():
-        if split := split_of_folder(key):
-            with suppress(msgspec.DecodeError, UnicodeError):
-                members[split] += _decode_names(value)
-    return members
+        return msgspec.json.Decoder().decode_lines(text) if suffix == ".jsonl" else msgspec.json.decode(text)
+    return None

@@ -30,11 +30,15 @@ _WORDS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+# The Medical Decathlon's folders, and the usual words of other languages.
+_WORDS |= dict.fromkeys(("imagestr", "labelstr", "treino", "treinamento", "entrenamiento", "训练集"), "train")
+_WORDS |= dict.fromkeys(("validacao", "validação", "validacion", "validación", "validierung", "验证集"), "validation")
+_WORDS |= dict.fromkeys(("imagests", "labelsts", "teste", "prueba", "测试集"), "test")
 _PLAIN = ("validation", "holdout", "heldout")  # which name no thing
 _LAST_WORDS = ("val", "valid", "test", "testing")
 _FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|labels?|masks?|annotations?"
 _FOLDER = re.compile(
-    rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|{_FILLER}))*+(?:[ _-]?[ab])?"
+    rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|batch|{_FILLER}))*+(?:[ _-]?[ab])?"
 )
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

@@ -32,6 +32,7 @@ def coco(root, annotations):
         ({0, 2}, [1, 2, 3], 0),
         ({1, 3}, [0, 1, 2], 1),
         ({1, 2, 3}, [1, 3, 90], 1),
+        ({2, 4}, [1, 2, 3], 2),
         ({2}, [1, 2, 3], None),
         ({0, 3}, [0, 1, 2], None),
         ({1, 99}, [1, 2, 3], None),
@@ -138,3 +139,28 @@ def test_a_photo_is_skipped_if_its_copy_has_labels_that_it_lacks(tmp_path, first
     yolo(tmp_path / "b", second, {})
     put(tmp_path / "classes.txt", "ant\nbee")
     assert "".join(entry.file[0] for entry in open_dataset(tmp_path).photos if not entry.fault) == kept
+
+
+def test_a_split_that_counts_from_1_is_refused_whatever_the_other_does(tmp_path):
+    for split, classes in (("train", (1, 2)), ("val", (0, 1))):
+        yolo(tmp_path / split, classes, {})
+    put(tmp_path / "classes.txt", "ant\nbee")
+    with pytest.raises(SegmillError, match="count from 1"):
+        open_dataset(tmp_path)
+
+
+def test_an_outline_after_a_rounded_box_is_no_polygon(tmp_path):
+    rows = [f"0 0.{x} 0.7 0.099 0.199 {x / 10 - 0.05} 0.6 {x / 10 + 0.05} 0.7 0.{x} 0.8" for x in range(2, 9)]
+    with pytest.raises(SegmillError, match="begin with a box"):
+        open_dataset(yolo(tmp_path, [], {"classes.txt": "ant", "labels/a.txt": "\n".join(rows)}))
+
+
+def test_masks_that_often_miss_their_boxes_are_all_in_doubt(tmp_path):
+    def annotations(strays):
+        shifts = [18] * strays + [0] * (len(BOXES) - strays)
+        outlines = ([x + by, y, x + by + w, y, x + by, y + h] for (x, y, w, h), by in zip(BOXES, shifts, strict=True))
+        return [{"bbox": box, "segmentation": [outline]} for box, outline in zip(BOXES, outlines, strict=True)]
+
+    assert len(open_dataset(coco(tmp_path, annotations(1))).photos[0].objects) == len(BOXES)
+    with pytest.raises(SegmillError, match="25% of the masks"):
+        open_dataset(coco(tmp_path, annotations(3)))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from segmill.api import SegmillError
 from tests.engine.sources import made_sets as made
 from tests.engine.sources.made_sets import put
 from tests.engine.sources.test_held_out import labelme, photo, usable
@@ -20,6 +21,14 @@ ANT = made.shape("ant", made.outline((8, 8, 16, 16)))
         ("val.csv", ",id\n0,c\n"),
         ("splits.json", {"seed": 1, "train": ["a", "b"], "val": ["c"]}),
         ("test.json", ["night/c.png"]),
+        ("labels.csv", "file,is_valid\na.png,False\nc.png,True\n"),
+        ("labels.csv", "name;is_train\na;1\nc;0\n"),
+        ("usage.csv", "file,Usage\na.png,Training\nc.png,PublicTest\n"),
+        ("metadata.jsonl", '{"file_name": "a.png", "split": "train"}\n{"file_name": "c.png", "split": "val"}'),
+        ("split.txt", "a.png train\nc.png val"),
+        ("split.yaml", "train: [a, b]\nval: [c]"),
+        ("roles.json", {"a.png": "train", "c.png": "val"}),
+        ("splits_final.json", [{"train": ["a", "b"], "val": ["c"]}]),
     ],
 )
 def test_lists_and_tables_of_any_name_hold_photos_out(tmp_path, name, text):
@@ -36,6 +45,8 @@ def test_lists_and_tables_of_any_name_hold_photos_out(tmp_path, name, text):
         (["train_1.png", "val_1.png", "Test07.png"], 1),
         (["ants_train/a.png", "ants_validation_final/b.png"], 1),
         (["photos/a.png", "test_photos/b.png"], 1),
+        (["batch1/a.png", "test_batch/b.png"], 1),
+        (["treino/a.png", "teste/b.png"], 1),
         (["a.png", "test_1.png"], 2),
         (["train/test_1.png", "train/train_1.png"], 2),
     ],
@@ -51,6 +62,7 @@ def test_a_split_in_a_name_counts_beside_a_training_name(tmp_path, files, kept):
     [
         {"cocoTrain.json": made.coco_content("ab"), "cocoVal.json": made.coco_content("c")},
         {"all.json": made.coco_content("abc"), "splits.json": {"val": [ord("c")]}},
+        {"all.json": made.coco_content("abc"), "split.csv": f"image_id,split\n{ord('c')},val"},
     ],
 )
 def test_coco_photos_are_held_out_by_a_files_name_or_by_id(tmp_path, files):
@@ -59,3 +71,12 @@ def test_coco_photos_are_held_out_by_a_files_name_or_by_id(tmp_path, files):
     for stem in "abc":
         photo(tmp_path / f"{stem}.png")
     assert usable(tmp_path) == ["a.png", "b.png"]
+
+
+@pytest.mark.parametrize("name", ["train_test_split.txt", "list_eval_partition.txt"])
+def test_splits_that_are_numbers_are_not_guessed_at(tmp_path, name):
+    labelme(tmp_path / "a.png", ANT)
+    labelme(tmp_path / "b.png", ANT)
+    put(tmp_path / name, "a.png 1\nb.png 0")
+    with pytest.raises(SegmillError, match="not in words"):
+        usable(tmp_path)
