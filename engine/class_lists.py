@@ -12,7 +12,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import read_text
 
 _HEADING = re.compile(r"(category|class) (names?|labels?)|categor(y|ies)|class(es)?|labels|names")
-_NOT_A_NAME = re.compile(r"\t|^[,;]|[,;]$|^\d+[:,;]\s*\D|^\d+[.)]\s|^[-*•]\s|^\".*\"$|^#\s|\s#\s")
+_NOT_A_NAME = re.compile(r"\t|^[,;]|[,;]$|^\d+[:,;]\s*\D|^\d+[.)]\s|^[-*•]\s|^\".*\"$|^#\s|\s#\s|\D,\s*\d+$")
 
 
 def gives_ids(listed: Sequence[str] | str) -> bool:
@@ -48,7 +48,8 @@ def _is_yaml(path: Path) -> bool:
 def _lines(path: Path) -> list[str]:
     lines = {number: line.strip() for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
     for place, (number, line) in enumerate(lines.items()):
-        if _NOT_A_NAME.search(line) or (place == 0 and _HEADING.fullmatch(spelling(line.rstrip(":")))):
+        several = len(lines) == 1 and re.search("[,;]", line)
+        if several or _NOT_A_NAME.search(line) or (place == 0 and _HEADING.fullmatch(spelling(line.rstrip(":")))):
             raise SegmillError(
                 f"{path}, line {number}: {line[:60]!r} doesn't look like a class's name. "
                 "Write one name on each line and nothing else, or list the `names` in a data.yaml."

@@ -83,6 +83,8 @@ def _read(path: Path) -> tuple[dict[int, str], dict[int, int]]:
     lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
     if path.suffix.lower() == ".csv":
         return _numbered(path, lines), {}
+    if lines and re.fullmatch(r"0[\s:,]+_*background_*", lines[0], re.IGNORECASE):
+        return _numbered(path, [re.sub(r"[\s:,]+", ",", line, count=1) for line in lines]), {}
     entries = [_COLOURED.fullmatch(line) for line in lines if not line.startswith("#")]
     if path.name.lower() != "labelmap.txt" or not any(entries):
         return dict(enumerate(name for name in read_class_list(path) if name != "__ignore__")), {}

@@ -52,6 +52,8 @@ def _read(raw: msgspec.Raw | bytes, width: int, height: int) -> tuple[list[list[
     if rles := [_counts(part, width, height) for part in found if isinstance(part, _Rle)]:
         return rles, []
     polygons = [part for part in found if isinstance(part, list)] or [[x for x in found if isinstance(x, float)]]
+    if all(len(part) == 2 for part in polygons):  # one polygon, written as points
+        polygons = [[value for point in polygons for value in point]]
     reach = 4 * max(width, height)
     if any(len(part) % 2 or not all(math.fabs(x) <= reach for x in part) for part in polygons):
         raise UnusableError("a malformed mask")

@@ -299,7 +299,7 @@ def test_a_bank_that_knew_its_files_by_length_opens_but_is_not_continued(tmp_pat
     [
         {"size": [8, 8], "counts": [10, 10, 44]},
         {"size": [SIDE, SIDE], "counts": [SIDE * SIDE]},
-        [[60, 60], [90, 60], [90, 90]],
+        [[60, 60], [90, 60]],
         [[0] * 8],
         [[0.6, 0.6, 0.9, 0.6, 0.9, 0.9, 0.6, 0.9]],
         [[30, 30, 45, 30, 45, 45, 30, 45]],
@@ -400,7 +400,8 @@ def test_fields_that_are_not_carried_are_counted_and_named(tmp_path):
 )
 def test_a_segment_shows_what_its_outline_encloses(tmp_path, other, shown):
     photo(tmp_path / "a.png")
-    segment = imported(write(tmp_path, [rectangle(10, 10, 40, 40), other])).segment(0)
+    aside = rectangle(0, 80, 12, 12)  # with more masks than boxes, no model is fetched
+    segment = imported(write(tmp_path, [rectangle(10, 10, 40, 40), other, aside])).segment(0)
     assert (segment.shows, segment.checked) == ((NAMES.index("person"),) * shown, None)
 
 

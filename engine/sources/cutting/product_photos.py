@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from segmill.engine.bank.dirt import VISIBLE
 from segmill.engine.categories import Category
 from segmill.engine.generation.rejection import RejectionSettings, cut_out
 from segmill.engine.io.images import UnusableError
@@ -32,6 +33,9 @@ INSET = 0.03  # of a sheet's sides: its blurred edge
 BLACK_OR_WHITE = 0.9  # of a matte
 PEER = 0.5  # of the largest piece: one as large may be another object
 LEAST_OWN_OBJECT = 0.25  # of the mask. Many small pieces are a word or a spray
+LEAST_EXTRA = 0.03  # of the largest piece: one as large may be another object, if it stands clear
+CLEAR = 0.15  # of the largest piece's longer side
+THIN_MARGIN = 3  # pixels. A margin so thin says that the file is to be kept whole
 PAGE = "a picture on a plain page, which may be the object or only its photo"
 
 _MATTE_NAME = re.compile(
@@ -61,7 +65,7 @@ class Cutter(NamedTuple):
         page = _page(rgba, opaque)
         if page is not None:
             return self._cut_photo(page, kind)
-        if _is_straightened(opaque):
+        if _is_straightened(opaque) or not _is_trimmed(opaque):
             _refuse_page(rgba)
         _refuse_several(rgba, opaque, kind)
         return Cut(rgba, "")
@@ -96,17 +100,27 @@ def refuse_matte(name: str, rgba: Host) -> None:
 
 
 def _refuse_several(rgba: Host, opaque: Host, category: Category) -> None:
-    """Two pictured things of about one size would get one box. A logo's letters are flat, and skis come in pairs."""
+    """Two pictured things would get one box. A logo's letters are flat, and skis come in pairs."""
     mask = opaque.view(np.uint8)
     if cv2.connectedComponents(mask)[0] <= 2 or nouns.kind(category).nouns[0].plural_verb:
         return
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask)
     sizes = statistics[1:, cv2.CC_STAT_AREA]
     second, first = np.argsort(sizes)[-2:]
-    if sizes[second] < max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum()):
+    peers = sizes[second] >= max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum())
+    extra = sizes[second] >= LEAST_EXTRA * sizes[first] and _stands_clear(rgba, pieces, first + 1, second + 1)
+    if not (peers or extra):
         return
     if all(_spread(rgba[pieces == piece + 1][:, :3]) >= FLAT for piece in (first, second)):
         raise UnusableError("it seems to show several objects (give each a file)")
+
+
+def _stands_clear(rgba: Host, pieces: Host, main: int, other: int) -> bool:
+    """Whether a wide gap parts two pieces, with not even a gauzy wing across it."""
+    _, shown = cv2.connectedComponents((rgba[..., 3] >= VISIBLE).view(np.uint8))
+    whole = (shown == shown[pieces == main][0]).view(np.uint8)
+    gap = cv2.distanceTransform(1 - whole, cv2.DIST_L2, 3)[pieces == other].min()
+    return bool(gap > CLEAR * max(cv2.boundingRect(whole)[2:]))
 
 
 def _spread(colours: Host) -> float:
@@ -166,6 +180,11 @@ def _is_straightened(opaque: Host) -> bool:
     """A photo that was turned reaches each side of its file, within a pixel or two, and only with a corner."""
     sides = opaque[:3].any(0), opaque[-3:].any(0), opaque[:, :3].any(1), opaque[:, -3:].any(1)
     return all(0 < side.mean() < 0.5 for side in sides)
+
+
+def _is_trimmed(opaque: Host) -> bool:
+    _, _, width, height = cv2.boundingRect(opaque.view(np.uint8))
+    return bool(max(opaque.shape[1] - width, opaque.shape[0] - height) <= 2 * THIN_MARGIN)
 
 
 def _refuse_page(rgba: Host) -> None:

@@ -164,3 +164,10 @@ def test_masks_that_often_miss_their_boxes_are_all_in_doubt(tmp_path):
     assert len(open_dataset(coco(tmp_path, annotations(1))).photos[0].objects) == len(BOXES)
     with pytest.raises(SegmillError, match="25% of the masks"):
         open_dataset(coco(tmp_path, annotations(3)))
+
+
+def test_a_polygon_may_be_written_as_points(tmp_path):
+    polygons = [{"segmentation": points} for points in ([[5, 5], [30, 5], [5, 30]], [[5, 5, 30, 5, 5, 30]])]
+    entry = open_dataset(coco(tmp_path, polygons)).photos[0]
+    first, second = (made.drawn(item, entry) for item in entry.objects)
+    assert first.any() and (first == second).all()

@@ -175,3 +175,12 @@ def test_values_that_each_cover_several_objects_are_not_taken_for_objects(tmp_pa
         open_dataset(one_photo(tmp_path, ids))
     ids[25:, 25:] = 0
     assert areas(one_photo(tmp_path, ids)) == [90, 82, 42, 42]
+
+
+def test_a_class_file_may_number_its_lines_but_not_run_them_together(tmp_path):
+    ids = made.painted("a", lambda _, label: label + 1).astype(np.uint8)
+    lines = ["0 background", *(f"{number} {name}" for number, name in enumerate(NAMES, 1))]
+    assert [one.name for one in open_dataset(one_photo(tmp_path, ids, "\n".join(lines))).categories] == list(NAMES)
+    for text in ("ant,bee,cow", "background\nant,2\nbee,1"):
+        with pytest.raises(SegmillError, match="one name on each line"):
+            open_dataset(one_photo(tmp_path, ids, text))

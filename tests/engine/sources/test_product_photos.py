@@ -213,3 +213,20 @@ def test_a_scene_in_a_plain_border_is_skipped_and_a_book_is_cut():
     assert iou(Cutter().cut(scene, Category(1, "Books")).rgba, face) > 0.97
     cover = photo(WHITE, (face, RED), (disc(110, 120, 35), busy()), (disc(50, 80, 8), (0, 0, 0)))
     assert iou(cut(cover).rgba, face) > 0.97
+
+
+def test_a_page_in_a_wide_transparent_margin_is_not_taken_for_the_object_unless_that_is_trimmed():
+    page = photo(WHITE, (BALL, RED), (disc(120, 120, 45), (20, 90, 20)))
+    with pytest.raises(UnusableError, match=PAGE):
+        cut(np.pad(page, ((40, 40), (20, 20), (0, 0))))
+    assert not cut(np.pad(page, ((1, 1), (1, 1), (0, 0)))).matte
+
+
+def test_a_smaller_thing_far_from_the_object_is_no_part_of_it():
+    def cutout(x, gauze=0):
+        alpha = np.where(disc(50, 120, 45) | disc(x, 120, 15), 255, gauze * (abs(Y - 120) < 5))
+        return np.dstack([busy(), alpha]).astype(np.uint8)
+
+    with pytest.raises(UnusableError, match="several objects"):
+        cut(cutout(200))
+    assert not cut(cutout(115)).matte and not cut(cutout(200, gauze=60)).matte
