@@ -19,6 +19,8 @@ TINY = ["--size", "64", "--device", "cpu", "--save"]
 def out(monkeypatch, tmp_path, demo_bank):
     monkeypatch.setattr(measure, "RESULTS", tmp_path / "results")
     monkeypatch.setenv("OUT", str(tmp_path / "out"))
+    monkeypatch.setattr(steady, "COLD_SEGMENTS", 5_000)
+    monkeypatch.setattr(steady, "COLD_CATEGORIES", 50)
     for module in steady, encoders:
         monkeypatch.setattr(module, "prepare_inputs", lambda args, _: (demo_bank, {"size": args.size}))
     return tmp_path / "out"

@@ -27,6 +27,7 @@ from segmill.engine.io.images import SUFFIXES, UnusableError, read_rgba
 from segmill.engine.io.likeness import likenesses
 from segmill.engine.layout.choice.split import Split
 from segmill.engine.rng import Purpose, shuffled, stream
+from segmill.engine.sources.finding.splits import splits_by_folder
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
 from segmill.kernels.splice import encode_cells
@@ -172,6 +173,12 @@ def photos_in(folder: Path, object_free: bool, seed: int, canvas: Canvas) -> Pho
     if not names:
         rest = f" of a format that is read, only {counted(len(others), 'file')} such as {others[0]}" if others else ""
         raise SegmillError(f"`backgrounds`: {folder} holds no images{rest}.")
-    photos = Photos(folder, names, object_free, seed, canvas)
+    held_out = {name for name, split in splits_by_folder(names).items() if split != "train"}
+    if len(held_out) == len(names):
+        raise SegmillError(
+            f"`backgrounds`: {folder} has only validation or test photos. To use them, give their folder."
+        )
+    photos = Photos(folder, [name for name in names if name not in held_out], object_free, seed, canvas)
+    photos.skipped |= dict.fromkeys(map(printable, sorted(held_out)), "a validation or test photo")
     photos.passed_over = others
     return photos

@@ -23,6 +23,7 @@ from segmill.engine.expressions.things import (
 from segmill.engine.language.adjectives import TAIL
 from segmill.engine.language.inflection import stems
 from segmill.engine.language.nouns import Kind, kind
+from segmill.engine.language.position import mirror_twins
 from segmill.engine.sample import Sample, SceneObject
 from segmill.kernels.arrays import Host
 
@@ -38,6 +39,7 @@ class Vocabulary(dict[int, Kind]):
     def __init__(self, categories: list[Category]) -> None:
         self.categories: Mapping[int, Category] = {category.id: category for category in categories}
         self.ids = list(self.categories)
+        self.mirror_twins = mirror_twins(category.name for category in categories)
 
     def __missing__(self, category_id: int) -> Kind:
         self[category_id] = kind(self.categories[category_id])

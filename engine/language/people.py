@@ -6,7 +6,7 @@ from segmill.engine.language.tokens import word_set
 PEOPLE = word_set(
     """person people human man woman boy girl child kid baby toddler teenager adult lady gentleman guy pedestrian
     rider cyclist skier surfer player athlete worker soldier officer policeman firefighter chef doctor nurse bride
-    groom dancer musician student tourist goalkeeper referee passenger customer"""
+    groom dancer musician student tourist goalkeeper referee passenger customer swimmer smoker intruder"""
 )
 # Any person may also be one of the others, such as a pedestrian.
 BY_AGE_OR_SEX = word_set("man woman boy girl child kid baby toddler lady gentleman guy bride groom")

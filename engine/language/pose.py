@@ -24,7 +24,8 @@ _UNHANDED = PEOPLE | word_set(
     chicken duck fish insect bee butterfly"""
 )
 _SIZE = re.compile(
-    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|x+[sl]|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
+    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|short|long|tall|size \w+|m ?\d+|x*[sl]|m|a{2,4}"
+    r"|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
 )
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 

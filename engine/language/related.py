@@ -8,7 +8,7 @@ BROAD = word_set(
     """object thing item stuff animal mammal creature pet livestock wildlife reptile insect bug vehicle transport
     food fruit vegetable produce snack dessert meal dish drink beverage furniture appliance device electronics machine
     equipment tool utensil instrument toy container vessel clothing clothes garment apparel accessory footwear plant
-    decoration ornament kitchenware tableware weapon"""
+    decoration ornament kitchenware tableware weapon litter trash garbage rubbish waste debris obstacle product"""
 )
 # Broad words of different realms never name the same thing. One that isn't here, such as "toy", may name anything.
 REALMS = {
@@ -32,11 +32,11 @@ SAME_THING = [
     television set, tv, tv set, television
     doughnut, donut
     fireplug, fire hydrant, hydrant
-    car, automobile
+    car, automobile, auto
     refrigerator, fridge
     motorcycle, motorbike
     bicycle, bike
-    cellular telephone, cellular phone, cellphone, cell phone, mobile phone
+    cellular telephone, cellular phone, cellphone, cell phone, mobile phone, mobile
     laptop computer, laptop
     microwave oven, microwave
     necktie, tie
@@ -86,6 +86,9 @@ RELATED_NAMES = [
         pot teapot kettle saucepan pan flowerpot vase
         kettle teapot teakettle
         bag handbag backpack purse suitcase briefcase satchel luggage tote
+        luggage suitcase baggage backpack
+        baggage suitcase backpack
+        handbag purse
         box carton crate parcel package cube
         ball baseball basketball football volleyball softball sphere
         hat cap beanie sombrero fedora helmet beret bonnet
@@ -125,7 +128,10 @@ PARTS = [
     (PEOPLE, word_set("face head hand arm leg foot eye nose mouth ear hair human_face human_head human_hand")),
     (
         word_set("car automobile truck lorry bus van taxi suv motorcycle motorbike vehicle"),
-        word_set("wheel tire tyre headlight taillight windshield plate license_plate licence_plate number_plate"),
+        word_set(
+            """wheel tire tyre headlight taillight windshield windscreen windshield_wiper rearview_mirror bumper
+            plate license_plate licence_plate number_plate numberplate"""
+        ),
     ),
     (word_set("bicycle bike"), word_set("wheel tire tyre saddle pedal handlebar")),
     (word_set("animal dog cat horse cow sheep pig bird"), word_set("head face eye leg tail")),

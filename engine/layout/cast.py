@@ -18,7 +18,7 @@ from segmill.kernels.arrays import Host
 
 TURN_ATTEMPTS = 20  # with `use_once`, a scene that its own segments can't make is drawn freely after these
 DETAILED_SIDE = 64  # pixels. A shorter segment is only a blur at the size of a learnt layout's large objects
-LARGEST_SIZED = 0.3  # of the canvas's shorter side, for the largest of the classes that differ only by size
+LARGEST_SIZED = 0.2  # of the canvas's shorter side, for the largest of the classes that differ only by size
 
 
 class Cast(NamedTuple):

@@ -16,6 +16,7 @@ from segmill.engine.layout.choice.catalogue import Catalogue, Tables, listing, s
 from segmill.kernels.arrays import Host
 
 MOST_READ = 20_000  # of a larger bank's segments, so many are taken, since each one's record is read
+MOST_LISTED = 100  # categories
 
 
 class Classes:
@@ -41,6 +42,9 @@ def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
     bank = Bank(path)
     classes = Classes(_classes(catalogue))
     barred = np.array([classes.may_have(one) for one in bank.categories])
+    people = np.array([kind(one).person for one in bank.categories])
+    if not people[np.flatnonzero(bank.header.counts)].all():
+        barred |= people  # they may be, wear or hold almost anything, as a `driver` or a `helmet`
     members = bank.members[:: max(1, -(-len(bank) // MOST_READ))]
     members = members[np.array([_harmless(bank, row, barred, classes) for row in members["row"].tolist()], bool)]
     if not len(members):
@@ -50,10 +54,11 @@ def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
         if not len(members):
             raise SegmillError(f'selection.split leaves "{side}" none of the `distractors`. Give it more, or none.')
 
-    notes = []
+    used = [bank.categories[at].name for at in np.unique(bank.index["category"][members["row"]]).tolist()]
+    notes = [f"Pasted with no label: {listing(used, MOST_LISTED)}."]
     counts = bank.header.counts
     if left_out := [one.name for one, bar, count in zip(bank.categories, barred, counts, strict=True) if bar and count]:
-        notes.append(f"These are no distractors, since they may be of a labelled class: {listing(left_out)}.")
+        notes.append(f"These are no distractors, since they may be or show a labelled class: {listing(left_out)}.")
     if broad := [one.name for one in catalogue.categories if kind(one).broad]:
         notes.append(f"Names can't tell whether a distractor is one of these, so see that none is: {listing(broad)}.")
     places = {category: place for place, category in enumerate(catalogue.categories)}

@@ -165,8 +165,9 @@ class Planner:
         levels = np.zeros(cast.segments.shape, np.int64)
         layers = np.zeros(cast.segments.shape, LAYER)
         colours = self.catalogue.flat_colours(cast.segments, cast.used)
-        # A photo's own objects, its region or the gaps between silhouettes may leave no room for all that is wanted.
-        hemmed_in = bool(protected or self.regions) | (np.isfinite(colours[..., 0]).sum(1) > 1)
+        # A photo's own objects, its region, sizes that names give or gaps between silhouettes may leave no room.
+        hemmed_in = np.isfinite(colours[..., 0]).sum(1) > 1
+        hemmed_in |= bool(protected or self.regions or self.caster.rules.in_proportion)
         crowded = attempts >= np.where(hemmed_in, CROWDED_ATTEMPTS, ATTEMPTS)
         patience = CROWDED_ATTEMPTS if self.selection.use_once else 0  # a segment that is left out loses its turn
         may_drop = crowded | ((attempts >= patience) & (not self.kind.strict))

@@ -33,12 +33,12 @@ class Rules:
         given = _by_category(catalogue, layout)
         self._posed = told_by_pose([one.name for one in catalogue.categories])
         by_size = told_by_size(one.name for one in catalogue.categories)
-        self._in_proportion = [
+        self.in_proportion = [
             position
             for position, (one, habit) in enumerate(zip(catalogue.categories, habits, strict=True))
             if one.name in by_size and not (habit.sized or layout.own_size or given.get(one, ClassSettings()).size)
         ]
-        self._largest = _longest_side(catalogue, self._in_proportion) if self._in_proportion else 0
+        self._largest = _longest_side(catalogue, self.in_proportion) if self.in_proportion else 0
         self._tables = []
         for b, (bank, positions) in enumerate(zip(catalogue.banks, catalogue.positions, strict=True)):
             rules = []
@@ -56,7 +56,7 @@ class Rules:
         note = f"Neither turned nor stretched, since their names give a pose (see layout.classes): {listing(held)}."
         self.notes = [note] if held and (layout.rotate or layout.stretch) else []
         if self._largest:
-            sized = listing([catalogue.categories[position].name for position in self._in_proportion])
+            sized = listing([catalogue.categories[position].name for position in self.in_proportion])
             self.notes.append(f"These keep their cut-outs' relative sizes, which their names give: {sized}.")
 
     def _rule(self, names: set[str], given: ClassSettings, habit: Habit, position: int) -> tuple[float, ...]:
@@ -71,7 +71,7 @@ class Rules:
             rotate = stretch = 0
         if given.max_angle is not None:
             rotate = layout.rotate or 1
-        in_proportion = position in self._in_proportion
+        in_proportion = position in self.in_proportion
         return (
             flip if given.flip is None else given.flip,
             rotate,

@@ -7,6 +7,7 @@ import torch
 from torchvision import tv_tensors
 from torchvision.ops import box_convert
 
+from segmill.engine.errors import SegmillError
 from segmill.engine.expressions.scene import Vocabulary
 from segmill.engine.expressions.views.sides import speaks_of_sides
 from segmill.engine.expressions.views.truth import still_true, true_phrase
@@ -65,6 +66,8 @@ def transformed(
     view = _confirmed(noted, sample, placed, len(placed) == len(objects), image)
     if len(boxes) != len(kept) or len(labelled) != len(placed):  # no telling which row a target is
         view = view._replace(distorted=True)
+    if view.mirrored or noted.mirrored:
+        _refuse_twins(kept, vocabulary)
     expressions = still_true(sample, view, labelled, vocabulary, boxed_mask)
     if not noted.mirrored and _fits(view.flip(), placed, image):
         # A flip by hand goes past the probe, and here the boxes wouldn't show it. Rules go by the boxes alone.
@@ -72,6 +75,11 @@ def transformed(
     target["expressions"] = by_row(expressions, kept)
     target["phrases"] = [true_phrase(item, view, vocabulary) for item in kept]
     return image, target
+
+
+def _refuse_twins(objects: Sequence[SceneObject], vocabulary: Vocabulary) -> None:
+    if twin := next((item.category for item in objects if item.category in vocabulary.mirror_twins), None):
+        raise SegmillError(f"A flip in `transforms` would make a {twin!r} into another class. Leave the flip out.")
 
 
 def _fitted(moved: Target) -> tuple[Target, torch.Tensor | slice]:

@@ -129,7 +129,7 @@ def augment(
         notes.note(f"In {unchanged:,} of the new images the host's own objects left no room to paste any.")
     return AugmentSummary(
         format=labelled.format,
-        photos=len(labelled.training),
+        photos=sum(bool(entry.file) for entry in labelled.training),
         added=tally.scenes,
         classes=_class_counts(labelled, tally.instances, own.counts if own else Counter()),
         skipped=skipped,

@@ -12,8 +12,8 @@ from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
 from segmill.engine.language.parts import Parts
 from segmill.engine.layout.distractors import Classes
-from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+from segmill.pipelines.compose.labelled_backgrounds import require_no_class
 
 
 def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
@@ -36,24 +36,7 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
                 f"`backgrounds`: by its name, the folder {inner} in {folder} shows one of the classes, which would go "
                 "unlabelled. Give only photos with none of the classes in them."
             )
-    if is_dataset(folder):
-        _require_no_class(classes, folder)
-
-
-def _require_no_class(classes: Classes, folder: Path) -> None:
-    """Backgrounds that come with labels of their own tell what they show."""
-    try:
-        labelled = open_dataset(folder)
-    except SegmillError as error:
-        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
-    shared = {category.id: category.name for category in labelled.categories if classes.may_have(category)}
-    for entry in labelled.photos:
-        for item in entry.objects:
-            if entry.file and item.category_id in shared:
-                raise SegmillError(
-                    f"`backgrounds`: by the labels in {folder}, {entry.photo.name} shows {shared[item.category_id]!r}, "
-                    "which would go unlabelled. Give only photos with none of the classes in them."
-                )
+    require_no_class(dataset.categories, folder)
 
 
 def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path]) -> None:

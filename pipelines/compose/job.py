@@ -36,6 +36,7 @@ from segmill.engine.sample import Sample
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
+from segmill.pipelines.compose.labelled_backgrounds import require_no_class
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
@@ -192,6 +193,8 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
         width, height = backgrounds.survey()
     hosted = backgrounds.categories if isinstance(backgrounds, Hosts) else []
     catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
+    if recipe.backgrounds.folder and not recipe.backgrounds.annotations:
+        require_no_class(catalogue.categories, Path(recipe.backgrounds.folder), ", or give these as `hosts`")
     if catalogue.split and isinstance(backgrounds, Photos):
         backgrounds.keep_side(catalogue.split, recipe.selection.split)
     planner = _planner(recipe, catalogue, backgrounds, seed, width, height)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
 from segmill.engine.sample import Expression, Sample
 from segmill.exporters.dataset.shards import read_dataset
 from segmill.exporters.loader import ShardDataset
@@ -13,6 +14,7 @@ from segmill.exporters.targets import Examples, Form
 from segmill.pipelines.compose import compose
 from segmill.pipelines.stream import SceneStream
 from tests.engine.expressions import checker
+from tests.engine.layout.blocks import bank_of
 from tests.exporters.test_loader import object_of
 
 v2 = pytest.importorskip("torchvision.transforms.v2")
@@ -233,3 +235,10 @@ def test_boxes_fit_their_masks_after_a_crop(scenes):
         for box, mask in zip(target["boxes"].tolist(), target["masks"].numpy(), strict=True):
             rows, columns = np.nonzero(mask)
             assert box == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=2)
+
+
+def test_a_flip_that_would_change_a_class_is_refused(tmp_path):
+    bank = bank_of(tmp_path, ["left_hand", "right_hand"])
+    stream = SceneStream(bank, 1, size=64, objects=1, device="cpu", transforms=v2.RandomHorizontalFlip(1))
+    with pytest.raises(SegmillError, match="into another class"):
+        list(stream)

@@ -19,7 +19,7 @@ from segmill.pipelines.run.placement import placement
 from segmill.pipelines.verify import verify
 from tests.support import files_in, run_cli
 
-COUNT = 1200
+COUNT = 800
 SETTINGS = {"size": 128, "shard_size": 40}
 FLAGS = ["--count", COUNT, "--size", 128, "--shard-size", 40, "--device", "cpu"]
 

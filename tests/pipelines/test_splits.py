@@ -15,6 +15,7 @@ from segmill.pipelines.compose import compose
 from segmill.pipelines.compose.job import open_job
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.recipes.recipe import make_recipe
+from tests.engine.sources import made_sets as made
 from tests.support import block, samples_of, save_image
 
 SIDES = ("train", "validation")
@@ -70,6 +71,7 @@ def test_no_host_is_on_both_sides_or_hosts_the_side_that_it_was_not_cut_for(coco
 def test_a_photo_follows_its_segments_however_its_folder_is_given(tmp_path, level):
     bank = annotated(tmp_path / "set", [f"day/{i}.png" for i in range(12)])
     shutil.copytree(tmp_path / "set" / "images" / "day", tmp_path / "set" / "copy")
+    next((tmp_path / "set").glob("*.json")).unlink()
     for side in SIDES:
         settings = {"backgrounds__folder": tmp_path / "set" / level, "selection__validation_share": 0.4}
         keys, photos = used([bank], side, **settings)
@@ -154,3 +156,15 @@ def test_any_bank_of_two_families_splits_and_so_does_each_category_that_has_its_
     for category in range(6):
         if list(kinds.values()).count({category}) > 1:
             assert len(set(held_out[index["category"] == category])) == 2
+
+
+def test_backgrounds_bring_in_neither_held_out_photos_nor_labelled_objects(tmp_path):
+    source = made.labelme(tmp_path / "in")
+    import_bank(source, tmp_path / "bank", workers=1)
+    with pytest.raises(SegmillError, match="give these as `hosts`"):
+        compose(tmp_path / "bank", tmp_path / "out", 4, backgrounds=source, **ONE)
+    for name in ("train/a.png", "val/b.png"):
+        save_image(tmp_path / "photos" / name, made.pixels(name[-5]))
+    summary = compose(tmp_path / "bank", tmp_path / "out", 4, backgrounds=tmp_path / "photos", **ONE)
+    assert summary.skipped == {"val/b.png": "a validation or test photo"}
+    assert {sample.background for sample in samples_of(tmp_path / "out")} == {"train/a.png"}

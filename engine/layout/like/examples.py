@@ -21,6 +21,7 @@ UNIFORMS = 4  # for each object
 FEW = 4  # a class with this many examples borrows half of the time
 CENTRED = 0.5  # how far the foot drops as a box grows about its centre
 SLOPE_PRIOR = 0.02  # a slope's weight, as a sum of squares, against what the boxes say
+STEADY = 0.06  # the spread of the log of a class's lengths
 FILLS_FRAME = 0.95  # no example grows beyond this length
 LEAST_REACH = np.array([0.05, 0.02])  # across and down
 
@@ -47,11 +48,20 @@ class Examples:
         by_size = told_by_size(category.name for category in survey.categories)
         # For each class, whether it keeps to its own examples' sizes, since another size would be another class.
         self.sized = np.array([*(one.name in by_size for one in survey.categories), False]) & (self.counts > 0)
+        self.sized |= self._of_distinct_sizes(means[:, LENGTH], self._sums(classes, offsets**2)[:, LENGTH])
         self._growth = round(max(0.15, 1.2 / survey.photos ** (1 / 3)), 7)
 
     def _sums(self, classes: Host, values: Host) -> Host:
         """Of each column, for each class."""
         return np.stack([np.bincount(classes, column, len(self.counts)) for column in values.T], 1)
+
+    def _of_distinct_sizes(self, means: Host, squares: Host) -> Host:
+        """The classes that are always of one size, as under a fixed camera, where another is always of a second."""
+        spreads = np.sqrt(squares / np.maximum(self.counts - 1, 1))
+        steady = (self.counts > FEW) & (spreads < STEADY)
+        if not steady.any():
+            return np.asarray(steady)
+        return np.asarray(steady & (np.ptp(means[steady]) > 2 * STEADY))
 
     def _trusted(self, means: Host, offsets: Host) -> Host:
         """Each class's mean, drawn towards that of all as far as chance could explain the difference."""

@@ -84,6 +84,22 @@ def require_one_object_each(root: Path, names: Sequence[str]) -> None:
         )
 
 
+def refuse_trimaps(root: Path, names: Sequence[str]) -> None:
+    """Of one class's masks. Where a second value is the first's rim, the two are no separate objects."""
+    rimmed = []
+    total = 0
+    for name, pixels, _ in _some(root, names):
+        ids = object_ids(pixels, VOID if 1 in pixels else ())
+        outermost = distinct(ids[cv2.dilate((pixels == 0).view(np.uint8), np.ones((3, 3), np.uint8)) > 0])
+        rimmed += [name] * (len(distinct(ids)) == 3 and len(outermost) == 2)
+        total += bool(ids.any())
+    if len(rimmed) >= 2 and 2 * len(rimmed) > total:
+        raise SegmillError(
+            f"In masks such as {root / rimmed[0]}, one value lies all round the other, as in a trimap. Save them "
+            "with one value for the objects, and 0 for the rest."
+        )
+
+
 def _some(root: Path, names: Sequence[str]) -> Iterator[tuple[str, Host, Host | None]]:
     """From all over the set, with their values and palettes. A bad mask is named when it is read again."""
     for name in names[:: 1 + len(names) // SAMPLE]:

@@ -13,6 +13,7 @@ from segmill.engine.io.files import printable
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.mask_checks import (
+    refuse_trimaps,
     require_one_object_each,
     require_one_palette,
     require_zero_background,
@@ -97,6 +98,7 @@ def read(tree: Tree) -> LabelledDataset:
 
     id_masks.read_each(photos, read_masks)
     usable = [entry.masks[0] for entry in photos if entry.masks and not entry.fault]
+    refuse_trimaps(tree.root, usable if numbered else [])
     require_one_object_each(tree.root, [name for name in usable if numbered or OBJECT_FOLDER.search(name)])
     if in_pieces:
         notes.append("Where a mask only gives classes, each connected piece of one is taken for an object.")

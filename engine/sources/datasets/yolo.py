@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +23,7 @@ from segmill.engine.sources.dataset import Beside, DatasetFormat, refuse_folders
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists, split_lists
-from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
     LabelledDataset,
@@ -204,7 +205,8 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
     files = tree.ending(*SUFFIXES)
     if any(split == "train" for split, _ in config.entries):
         splits, notes = splits_of(config, tree, files)
-        photos = [photo_entry(file, labels.get(file, ""), splits[file]) for file in files if file in splits]
+        every = _unlisted_tests(files, splits) | splits
+        photos = [photo_entry(file, labels.get(file, ""), every[file]) for file in files if file in every]
         if set(splits.values()) == {"train"}:
             notes += apply_lists(tree, photos, only_hold_out=True)
     else:
@@ -212,14 +214,27 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
         photos = [photo_entry(file, labels.get(file, ""), split_of_path(file)) for file in files]
         notes = apply_lists(tree, photos)
     strays = _strays(tree, pairs)
+    seconds = {stem_of(stray.labels): stray.labels for stray in strays}
     for entry in photos:
-        if entry.file in pairs.tied:
+        second = seconds.get(stem_of(entry.file))
+        if entry.file in pairs.tied or (second and tree.lines(second) != tree.lines(entry.labels)):
             entry.fault = Skipped(entry.photo.name, TIED)
     orphaned = any(stray.split == "train" and _ROW.match(tree.head(stray.labels)) for stray in strays)
     doubt_unlabelled(tree, photos, [stray.labels for stray in strays], orphaned)
     if empty := [entry.photo.name for entry in photos if entry.split == "train" and not (entry.labels or entry.fault)]:
         notes.append(f"With no label file, and so no objects: {counted(len(empty), 'photo')}, such as {empty[0]}.")
     return photos + strays, notes
+
+
+def _unlisted_tests(files: list[str], listed: Collection[str]) -> dict[str, Split]:
+    """A `test` folder beside the listed ones is held out too, and so are copies of its photos."""
+
+    def place(file: str) -> tuple[str, ...]:
+        return tuple(part for part in file.split("/")[:-1] if not split_of_folder(part))
+
+    places = set(map(place, listed))
+    others = (file for file in files if file not in listed and split_of_path(file) not in (None, "train"))
+    return {file: "test" for file in others if place(file) in places}
 
 
 def _strays(tree: Tree, pairs: Pairs) -> list[LabelledPhoto]:

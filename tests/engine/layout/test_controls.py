@@ -235,11 +235,13 @@ def test_classes_that_differ_only_by_size_keep_their_cut_outs_proportions(tmp_pa
     for name, side in (("small_egg", 300), ("large_egg", 400), ("big_dog", 400)):
         save_image(tmp_path / "cutouts" / name / "a.png", block(side // 2, side))
     import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
-    scenes = scenes_of(tmp_path / "bank", 30, WHOLE, size=200, objects=2)
+    scenes = scenes_of(tmp_path / "bank", 30, WHOLE, size=300, objects=2)
     areas = {name: [mask.sum() for mask in masks_of(scenes, name)] for name in ("small_egg", "large_egg", "big_dog")}
     assert areas["large_egg"] == pytest.approx([60 * 30] * len(areas["large_egg"]), rel=0.05)
     assert areas["small_egg"] == pytest.approx([45 * 22.5] * len(areas["small_egg"]), rel=0.05)
     assert max(areas["big_dog"]) > 5 * min(areas["big_dog"])
+    crowded = scenes_of(tmp_path / "bank", 3, WHOLE | {"selection.exclude": ["big_dog"]}, size=300, objects=40)
+    assert all(5 < len(scene.labels) < 40 for scene in crowded)
 
 
 def test_paste_leaves_out_a_cut_out_whose_text_names_another_class(tmp_path):
@@ -247,3 +249,10 @@ def test_paste_leaves_out_a_cut_out_whose_text_names_another_class(tmp_path):
     paste = Paste(silhouettes(tmp_path, {"cat": RED, "ball": GREEN}), objects=3)
     photo = np.zeros((96, 96, 3), np.uint8)
     assert {label for index in range(10) for label in paste(photo, index=index).labels} == {"ball"}
+
+
+def test_people_are_distractors_only_if_there_is_nothing_else(tmp_path):
+    helmets = bank_of(tmp_path / "own", ["no_helmet"])
+    for names, pasted in ((["person", "cone"], "cone"), (["person"], "person")):
+        scenes = Scenes(helmets, distractors=bank_of(tmp_path / pasted, names), size=96, objects=1)
+        assert f"Pasted with no label: {pasted}." in scenes.notes

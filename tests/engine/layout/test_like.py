@@ -61,6 +61,17 @@ def test_classes_that_differ_only_by_size_keep_theirs(tmp_path):
     assert errors["small_egg"] <= 1 and errors["largeEgg"] <= 1 and errors["big_dog"] > 10
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "photos"), [("egg_S", "egg_L", 2), ("M6 nut", "M10 nut", 2), ("dime", "quarter", 6)]
+)
+def test_sizes_that_names_or_labels_keep_apart_stay_apart(tmp_path, first, second, photos):
+    sizes = {first: 30, second: 40}
+    objects = [(name, [100, 50, 10, size]) for name, size in sizes.items()]
+    labels = write_labels(tmp_path / "a.json", [objects] * photos)
+    scenes = scenes_of(bank_of(tmp_path, sizes), 20, UPRIGHT | WHOLE, like=labels, objects=2)
+    assert all(abs(np.diff(boxes_of(scenes, name)[:, 1::2]) - size).max() <= 1 for name, size in sizes.items())
+
+
 def test_a_few_photos_are_widened_and_many_are_followed(bank, tmp_path):
     spreads = []
     for photos in (3, 300):

@@ -171,3 +171,17 @@ def test_a_polygon_may_be_written_as_points(tmp_path):
     entry = open_dataset(coco(tmp_path, polygons)).photos[0]
     first, second = (made.drawn(item, entry) for item in entry.objects)
     assert first.any() and (first == second).all()
+
+
+def test_a_test_folder_that_the_yaml_omits_still_holds_its_copies_out(tmp_path):
+    for split, stem in (("train", "a"), ("train", "b"), ("test", "b")):
+        save_image(tmp_path / "images" / split / f"{stem}.png", made.pixels(stem))
+        put(tmp_path / "labels" / split / f"{stem}.txt", "0 0.5 0.5 0.2 0.2")
+    put(tmp_path / "data.yaml", "train: images/train\nnames: [ant]")
+    assert [entry.file for entry in open_dataset(tmp_path).training if not entry.fault] == ["images/train/a.png"]
+
+
+@pytest.mark.parametrize(("classes", "usable"), [("0", True), ("1", False)])
+def test_a_photo_whose_two_label_files_differ_is_skipped(tmp_path, classes, usable):
+    yolo(tmp_path, [0], {"classes.txt": "ant\nbee", "images/a.txt": f"{classes} 0.5 0.5 0.2 0.2"})
+    assert (not open_dataset(tmp_path).photos[0].fault) == usable

@@ -184,3 +184,14 @@ def test_a_class_file_may_number_its_lines_but_not_run_them_together(tmp_path):
     for text in ("ant,bee,cow", "background\nant,2\nbee,1"):
         with pytest.raises(SegmillError, match="one name on each line"):
             open_dataset(one_photo(tmp_path, ids, text))
+
+
+def test_a_trimaps_rim_is_no_second_object(tmp_path):
+    ids = np.zeros((HEIGHT, WIDTH), np.uint8)
+    ids[5:35, 5:45] = 128
+    ids[10:30, 10:40] = 255
+    one_photo(tmp_path, ids)
+    save_image(tmp_path / "images" / "b.png", made.pixels("b"))
+    save_image(tmp_path / "masks" / "b.png", ids)
+    with pytest.raises(SegmillError, match="trimap"):
+        open_dataset(tmp_path)
