@@ -3,26 +3,25 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
 import yaml
 
-from segmill.engine.errors import SegmillError
+from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_list, split_of_stem
 from segmill.engine.sources.finding.tree import Tree
 
 Members = dict[Split, list[str | int]]  # paths, names or image ids, as written
 
+TITLE_ROWS = 10
 _SPLIT_HEADING = re.compile(r"(data[ _-]?)?(split|set|subset|partition|phase|stage|usage|fold)([ _-]?name)?")
 _FLAG_HEADING = re.compile(r"is[ _-]?(train|training|val|valid|validation|test)")
 _PHOTO_HEADING = re.compile(r"(image|img|photo|file)?[ _-]?(id|name|path)|image|img|photo|file")
 _SPLIT_FILE = re.compile(r"(?<![a-z])(splits?|partitions?)(?![a-z])", re.IGNORECASE)
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-_UNREADABLE = msgspec.DecodeError, UnicodeError, RecursionError, yaml.YAMLError
 
 
 def split_tables(tree: Tree, labels: Container[str]) -> Iterator[tuple[str, Members]]:
@@ -52,15 +51,12 @@ def _is_one_list(tree: Tree, name: str) -> bool:
 def _table(tree: Tree, name: str, separator: str) -> Members:
     """A row's split is in a column for that, or else in the file's name."""
     named = None if name.lower().endswith(".txt") else split_of_list(name)
-    first = _cells(tree.head(name).decode(errors="replace").partition("\n")[0], separator)
-    heading = [cell.casefold() for cell in first]
-    if not (named or named_for_splits(name) or any(map(_tells_split, heading))):
+    top = [_cells(line.casefold(), separator) for line in tree.head(name).decode(errors="replace").splitlines()]
+    at = _heading_row(top[:TITLE_ROWS])
+    if not (named or named_for_splits(name) or (at is not None and any(map(_tells_split, top[at])))):
         return {}
-    rows = [_cells(line, separator) for line in tree.lines(name)]
-    if any(map(_PHOTO_HEADING.fullmatch, heading)) or any(map(_tells_split, heading)):
-        del rows[0]
-    else:
-        heading = ["file", "split"]
+    heading = ["file", "split"] if at is None else top[at]
+    rows = [_cells(line, separator) for line in tree.lines(name)[0 if at is None else at + 1 :]]
     records = [dict(zip([*heading, *map(str, range(len(row)))], row, strict=False)) for row in rows]
     members = _by_record(records, named)
     if named_for_splits(name) and "fold" not in heading and not members and any(map(_has_photo, rows)):
@@ -69,6 +65,13 @@ def _table(tree: Tree, name: str, separator: str) -> Members:
             "`split`, with `train`, `val` or `test` in the second, or move it away."
         )
     return members
+
+
+def _heading_row(rows: list[list[str]]) -> int | None:
+    """The first that names a column of splits or, failing that, of photos. A spreadsheet may have a title above it."""
+    headings = [(at, row) for at, row in enumerate(rows) if not any(map(_is_photo, row))]
+    found = (at for test in (_tells_split, _PHOTO_HEADING.fullmatch) for at, row in headings if any(map(test, row)))
+    return next(found, None)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -134,12 +137,19 @@ def _names(content: object) -> list[str | int]:
 
 
 def _parsed(tree: Tree, name: str, suffix: str) -> Any:
-    """None for what can't be read, for a COCO file, which may be vast, and for a YOLO `data.yaml`."""
-    with suppress(*_UNREADABLE), tree.open(name) as file:
-        if suffix in (".yaml", ".yml"):
-            return None if tree.holds(name, b"names") else yaml.load(file.read(), yaml.BaseLoader)
-        if tree.holds(name, b'"images"', b'"annotations"'):
-            return None
+    """None for a YOLO `data.yaml`, for a COCO file, which may be vast, and for a broken file of no concern here."""
+    is_yaml = suffix in (".yaml", ".yml")
+    if tree.holds(name, b"names") if is_yaml else tree.holds(name, b'"images"', b'"annotations"'):
+        return None
+    with tree.open(name) as file:
         text = file.read().removeprefix(b"\xef\xbb\xbf")
+    try:
+        if is_yaml:
+            return yaml.load(text, yaml.BaseLoader)
         return msgspec.json.Decoder().decode_lines(text) if suffix == ".jsonl" else msgspec.json.decode(text)
-    return None
+    except (msgspec.DecodeError, UnicodeError, RecursionError, yaml.YAMLError) as error:
+        if named_for_splits(name):
+            raise SegmillError(
+                f"{tree.root / name} seems to give splits, but is broken: {first_line(error)}."
+            ) from None
+        return None

@@ -46,7 +46,7 @@ _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 def split_of_folder(name: str) -> Split | None:
     """`valid`, `train2017` and `obj_test_data` are splits. `test_tubes` is none."""
-    found = _FOLDER.fullmatch(name.casefold())
+    found = _FOLDER.fullmatch(name.strip().casefold())
     return _WORDS[found[1]] if found else None
 
 

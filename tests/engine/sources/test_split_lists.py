@@ -22,6 +22,7 @@ ANT = made.shape("ant", made.outline((8, 8, 16, 16)))
         ("splits.json", {"seed": 1, "train": ["a", "b"], "val": ["c"]}),
         ("test.json", ["night/c.png"]),
         ("labels.csv", "file,is_valid\na.png,False\nc.png,True\n"),
+        ("export.csv", "sep=,\rMy photos\r\rfile,set\ra.png,train\rc.png,val\r"),
         ("labels.csv", "name;is_train\na;1\nc;0\n"),
         ("usage.csv", "file,Usage\na.png,Training\nc.png,PublicTest\n"),
         ("metadata.jsonl", '{"file_name": "a.png", "split": "train"}\n{"file_name": "c.png", "split": "val"}'),
@@ -79,4 +80,11 @@ def test_splits_that_are_numbers_are_not_guessed_at(tmp_path, name):
     labelme(tmp_path / "b.png", ANT)
     put(tmp_path / name, "a.png 1\nb.png 0")
     with pytest.raises(SegmillError, match="not in words"):
+        usable(tmp_path)
+
+
+def test_a_broken_split_file_is_not_passed_over(tmp_path):
+    labelme(tmp_path / "a.png", ANT)
+    put(tmp_path / "split.yaml", "val: [a")
+    with pytest.raises(SegmillError, match="is broken"):
         usable(tmp_path)
