@@ -49,7 +49,9 @@ def _lines(path: Path) -> list[str]:
     lines = {number: line.strip() for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
     for place, (number, line) in enumerate(lines.items()):
         several = len(lines) == 1 and re.search("[,;]", line)
-        if several or _NOT_A_NAME.search(line) or (place == 0 and _HEADING.fullmatch(spelling(line.rstrip(":")))):
+        count = line == str(len(lines) - 1) and sum(map(str.isdecimal, lines.values())) == 1
+        heading = place == 0 and (count or _HEADING.fullmatch(spelling(line.rstrip(":"))))
+        if several or heading or _NOT_A_NAME.search(line):
             raise SegmillError(
                 f"{path}, line {number}: {line[:60]!r} doesn't look like a class's name. "
                 "Write one name on each line and nothing else, or list the `names` in a data.yaml."

@@ -11,14 +11,13 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from segmill.engine.backgrounds.base import MIN_SIDE
-from segmill.engine.categories import Category
 from segmill.engine.compositor.backends import CPU
 from segmill.engine.compositor.draw import Masks, breaks_promise
 from segmill.engine.compositor.loader import Loader
 from segmill.engine.compositor.reader import Files, HostReader
 from segmill.engine.effects.look import Look
 from segmill.engine.errors import SegmillError
-from segmill.engine.layout.distractors import Classes
+from segmill.engine.layout.distractors import require_always_labelled
 from segmill.engine.layout.planner import CROWDED_ATTEMPTS, Planner
 from segmill.engine.layout.protected import HOST_MAY_HIDE, Protected, protect_boxes, protect_masks
 from segmill.kernels.arrays import Host
@@ -72,7 +71,7 @@ class Paste:
         self._look = Look(resolved.look, job.planner.seed)
         self._cache_mb = machine_for(CPU, 1, check_cache(cache_mb)).cache_mb
         self._loaders = threading.local()
-        self._harmless = set[str]()  # labels that no distractor may be
+        self._harmless = set[str]()  # labels of which nothing pasted shows one unlabelled
         self.categories = self._planner.catalogue.categories
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,7 +104,7 @@ class Paste:
         if len(labels) != protected.counts[0]:
             raise SegmillError(f"There are {protected.counts[0]} objects, but {len(labels)} `labels`.")
 
-        self._require_no_distractor(labels)
+        self._check_labels(labels)
 
         for drawn in self._attempts(photo, _index(index), protected):
             pasted, owners = over_photo(drawn.cells, photo)
@@ -131,19 +130,10 @@ class Paste:
             expressions=[],
         )
 
-    def _require_no_distractor(self, labels: Sequence[Any]) -> None:
+    def _check_labels(self, labels: Sequence[Any]) -> None:
         """The recipe may not have all of the caller's classes."""
-        catalogue = self._planner.catalogue
-        if not catalogue.distractors:
-            return
         for label in {label for label in labels if isinstance(label, str)} - self._harmless:
-            classes = Classes([Category(0, label)])
-            for position in catalogue.distractors.shelves["category"].tolist():
-                if classes.may_have(other := catalogue.banks[-1].categories[position]):
-                    raise SegmillError(
-                        f"The distractor {other.name!r} may be a {label!r} of your `labels`, and would go unlabelled. "
-                        "List all your classes in selection.categories."
-                    )
+            require_always_labelled(label, self._planner.catalogue)
             self._harmless.add(label)
 
     def _attempts(self, photo: Host, index: int, protected: Protected) -> Iterator[_Drawn]:

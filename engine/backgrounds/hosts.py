@@ -16,6 +16,7 @@ from segmill.engine.io.sharing import Shared
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.dataset import Beside, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
+from segmill.engine.sources.masks import in_shares
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
@@ -73,7 +74,7 @@ class Hosts(Photos):
             raise SegmillError(f"No photo of {source} can be a host{where}: {causes or 'it has none'}.{first}")
         super().__init__(dataset.folder, [entry.file for entry in usable], False, seed, canvas)
         self.complete = complete
-        self.notes: list[str] = dataset.notes + _left_out(source, dataset, usable)
+        self.notes: list[str] = dataset.notes + _left_out(source, dataset, usable, keep_ignored)
         self._keep_boxes = keep_boxes
         records = list(map(_packed, usable))
         self._views: dict[tuple[int, ...], HostView] = {}
@@ -138,6 +139,8 @@ def _fault(entry: LabelledPhoto, listed: set[int], keep_boxes: bool) -> Skipped 
         return Skipped(entry.photo.name, "it has an object of an unlisted category")
     if any(item.shape == "nothing" if keep_boxes else item.shape != "mask" for item in entry.objects):
         return Skipped(entry.photo.name, "it has an object with no mask")
+    if any(item.shape == "box" and in_shares(item.box) for item in entry.objects):
+        return Skipped(entry.photo.name, "it has a box that is not in pixels")
     return None
 
 
@@ -148,8 +151,10 @@ def _ignored(entry: LabelledPhoto, keep_ignored: bool) -> Skipped | None:
     return None
 
 
-def _left_out(source: Path, dataset: LabelledDataset, usable: list[LabelledPhoto]) -> list[str]:
+def _left_out(source: Path, dataset: LabelledDataset, usable: list[LabelledPhoto], keep_ignored: bool) -> list[str]:
     marks = Counter(mark.reason for entry in usable for mark in entry.left_out)
+    if not keep_ignored:
+        marks.update("the mark `difficult`" for entry in usable for item in entry.objects if item.difficult)
     causes = [f"{count:,} × {reason}" for reason, count in marks.most_common()]
     if dataset.strays:
         causes.append(f"{counted(len(dataset.strays), 'annotation')} whose image is not listed")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from segmill.engine.bank.format import Segment
 from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import Likeness, likeness_in
@@ -34,6 +35,11 @@ def cut_from_photos(bank: Bank) -> bool:
     return len(bank) > 0 and "annotation_id" in bank.segment(0).provenance
 
 
+def looked_for(bank: Bank) -> Names:
+    """The categories of which it knows whether a segment shows one."""
+    return Names(bank.categories if cut_from_photos(bank) else ())
+
+
 def _has_origins(bank: Bank) -> bool:
     return len(bank) > 0 and any(likeness_in(bank.segment(0).provenance))
 
@@ -57,9 +63,11 @@ def path_ends(path: str) -> list[str]:
 
 def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
     """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
-    photos = {photo_stem(name): name for name in held_out}
+    photos = {photo_stem(name).casefold(): name for name in held_out}
     for name, likeness in pictures:
-        if not likeness.whole and (stems := photos.keys() & telling_stems(name)):
+        file = posixpath.basename(name).casefold()
+        ends = (file[start.end() :] for start in re.finditer(r"^|[-_ ]", file))  # `crop_IMG_0012.png` has a prefix
+        if not likeness.whole and (stems := photos.keys() & {stem for end in ends for stem in telling_stems(end)}):
             raise SegmillError(
                 f"{who}: the cut-out {name} is named after the held-out photo {photos[max(stems)]}, so a score may be "
                 "too high. Leave it out or, if it comes from another photo, rename it."

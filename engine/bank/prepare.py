@@ -1,5 +1,6 @@
 """From a cut-out's pixels to the bytes that a bank stores. This is the work that an import spreads over processes."""
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ import zstandard
 
 from segmill.engine.bank.captions import without_captions
 from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, flat_colour, lightness
-from segmill.engine.bank.dirt import FAINT, VISIBLE, with_faint_shadow, without_dirt
+from segmill.engine.bank.dirt import DARK, FAINT, VISIBLE, with_faint_shadow, without_dirt
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
 from segmill.engine.bank.levels import pyramid
 from segmill.engine.io.images import UnusableError
@@ -25,6 +26,7 @@ FINE_SIDE = 96
 COLOUR_SIDE = 96  # at most, of the level whose colours are named
 MIN_AREA = 100
 LEAST_SOLID = 0.25  # the mask's share of the pixels that are at least a quarter opaque
+LEAST_BOXED = 0.6  # of what shows, and of its box
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,23 @@ def photo_family(name: str) -> str:
     return re.sub(r"\.rf\.[0-9a-zA-Z]{20,32}(?=\.\w+$)", "", name)
 
 
+def _outgrows_mask(rgba: Host) -> bool:
+    """Whether what shows, shadows aside, reaches far beyond the mask, as a clear bottle does beyond its label."""
+    solid = cv2.inRange(rgba, (0, 0, 0, OWNING_ALPHA), (255,) * 4)
+    veiled = cv2.inRange(rgba, (0, 0, 0, OWNING_ALPHA // 2), (255, 255, 255, OWNING_ALPHA - 1))
+    shadow = cv2.inRange(rgba, (0,) * 4, (DARK, DARK, DARK, 255))
+    shown = cv2.add(solid, cv2.subtract(veiled, shadow))
+    boxed = math.prod(cv2.boundingRect(solid)[2:]) / math.prod(cv2.boundingRect(shown)[2:])
+    return boxed < LEAST_BOXED and cv2.countNonZero(solid) < LEAST_BOXED * cv2.countNonZero(shown)
+
+
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     bare = cutout.rgba if cutout.annotated else without_captions(cutout.rgba, VISIBLE)
     rgba = bare if cutout.annotated else without_dirt(with_faint_shadow(bare))
     alpha = np.ascontiguousarray(rgba[..., 3])
     if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")
-    if area < LEAST_SOLID * np.count_nonzero(alpha >= OWNING_ALPHA // 2):
+    if area < LEAST_SOLID * np.count_nonzero(alpha >= OWNING_ALPHA // 2) or _outgrows_mask(rgba):
         raise UnusableError("mostly see-through, so that its mask would miss most of it")
     x, y, width, height = cv2.boundingRect((alpha >= FAINT).view(np.uint8))
     levels = [level for level in pyramid(rgba[y : y + height, x : x + width]) if max(level.shape) <= MAX_SIDE]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from segmill.engine.errors import SegmillError
@@ -23,6 +24,7 @@ GAMMA_ERROR = 0.05  # libpng corrects no less
 DIM = 64  # of 255. The values of a camera with 14 bits or fewer stay below it in a 16-bit file
 SEE_THROUGH = 0.25  # the share of a photo that may be neither clear nor opaque
 _DEEP = "16 bits"  # in an image's `info`, since Pillow forgets it on decoding
+_LOST_DATA = re.compile("premature end of data|bad Huffman code|instead of RST")  # among libjpeg's warnings
 SIDEWAYS = range(5, 9)  # EXIF orientations that swap the width and the height
 _BACK_AS_STORED = {
     5: Image.Transpose.TRANSPOSE,
@@ -73,6 +75,8 @@ def read_annotated(path: Path, width: int, height: int, *, managed: bool = True,
     with _opened(path) as image:
         if image.format == "TIFF" and getattr(image, "is_animated", False):
             raise UnusableError("a TIFF of several pages, which doesn't tell on which the objects are")
+        if image.format in ("JPEG", "MPO"):
+            _refuse_damaged(path.read_bytes())
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         turned = image.format == "TIFF"  # Pillow gives a TIFF upright, size and pixels
         stored_size = image.size[::-1] if turned and orientation in SIDEWAYS else image.size
@@ -83,6 +87,15 @@ def read_annotated(path: Path, width: int, height: int, *, managed: bool = True,
         if turned and not upright:
             return np.asarray(Image.fromarray(pixels).transpose(_BACK_AS_STORED[orientation]))
         return pixels
+
+
+def _refuse_damaged(jpeg: bytes) -> None:
+    """Pillow keeps quiet about lost data, which leaves grey or shifted pixels under the labels."""
+    try:
+        simplejpeg.decode_jpeg(jpeg, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        if _LOST_DATA.search(str(error)):
+            raise UnusableError("a damaged JPEG, part of whose picture is lost") from None
 
 
 def _is_band(alpha: Host) -> bool:

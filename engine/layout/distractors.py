@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import xxhash
 
+from segmill.engine.bank.origins import looked_for
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.sharing import Shared
 from segmill.engine.language.inflection import stems
 from segmill.engine.language.nouns import kind
+from segmill.engine.language.parts import Parts
 from segmill.engine.layout.choice.catalogue import Catalogue, Tables, listing, shelve
 from segmill.kernels.arrays import Host
 
@@ -72,6 +74,29 @@ def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
         notes=catalogue.notes + notes,
         distractors=_tables(bank, members, len(catalogue.banks)),
     )
+
+
+def require_always_labelled(label: str, catalogue: Catalogue) -> None:
+    """Refuse a caller's class of which a distractor may be one, or which a pasted thing has as a part."""
+    own = [Category(0, label)]
+    parts = Parts(own)
+    for bank, positions in zip(catalogue.banks, catalogue.positions, strict=True):
+        distracts = bool(catalogue.distractors) and bank is catalogue.banks[-1]
+        if catalogue.distractors and distracts:
+            pasted = catalogue.distractors.shelves["category"]
+        else:
+            pasted = np.flatnonzero(np.isin(positions, catalogue.tables.shelves["category"]))
+        for other in (bank.categories[at] for at in pasted.tolist()):
+            if distracts and Classes(own).may_have(other):
+                raise SegmillError(
+                    f"The distractor {other.name!r} may be a {label!r} of your `labels`, and would go unlabelled. "
+                    "List all your classes in selection.categories."
+                )
+            if parts.of(other) and not looked_for(bank).find(label):
+                raise SegmillError(
+                    f"A {other.name!r} of {bank.folder} shows a {label!r} of your `labels`, which would go unlabelled. "
+                    "Give a bank without that category, or one cut from photos in which both are labelled."
+                )
 
 
 def _classes(catalogue: Catalogue) -> Sequence[Category]:

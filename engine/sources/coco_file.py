@@ -14,7 +14,8 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import parse_json, read_text
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.finding.matching import Match, match_files
-from segmill.engine.sources.finding.splits import Split, split_of_folder
+from segmill.engine.sources.finding.split_tables import split_in
+from segmill.engine.sources.finding.splits import Split, split_of_folder, strictest
 from segmill.engine.wording import counted
 
 IGNORE = "__ignore__"
@@ -55,7 +56,26 @@ class Photo(msgspec.Struct, gc=False):
         return self.file_name or (self.coco_url or "").rpartition("/")[2] or f"image {self.id}"
 
 
-class _Image(msgspec.Struct, gc=False):
+class SplitFields(msgspec.Struct, gc=False, kw_only=True):
+    """In which a COCO image may state its split."""
+
+    split: Any = None
+    subset: Any = None
+    set: Any = None
+    is_train: Any = None
+    is_valid: Any = None
+    tags: Any = None
+
+    def split_fields(self) -> dict[str, Any]:
+        return {name: value for name in SplitFields.__struct_fields__ if (value := getattr(self, name)) is not None}
+
+    def stated_split(self) -> Split | None:
+        tags = map(str, self.tags if isinstance(self.tags, list) else ())
+        said = (split_in(name, str(value)) for name, value in self.split_fields().items())
+        return strictest([*said, *map(split_of_folder, tags)])
+
+
+class _Image(SplitFields, gc=False):
     """A `Photo` as files give it. Label Studio's may have no size."""
 
     id: int | str
@@ -65,7 +85,6 @@ class _Image(msgspec.Struct, gc=False):
     coco_url: str | None = None
     neg_category_ids: tuple[int, ...] | None = None
     not_exhaustive_category_ids: tuple[int, ...] = ()
-    split: Any = None
 
     def photo(self) -> Photo:
         return Photo(
@@ -137,7 +156,7 @@ def read_coco(path: Path) -> CocoFile:
     stuff |= backgrounds
     paired = [(photo, by_image.pop(key, [])) for key, photo in photos.items()]
     orphans = [annotation for rest in by_image.values() for annotation in rest]
-    stated = ((image.id, split_of_folder(image.split)) for image in content.images if isinstance(image.split, str))
+    stated = ((image.id, image.stated_split()) for image in content.images)
     splits = {image_id: split for image_id, split in stated if split}
     return CocoFile(categories, stuff, ignored, paired, orphans, splits)
 

@@ -14,7 +14,11 @@ from segmill.engine import plugins
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.checks.contradictions import refuse_one_number_for_all, skip_lesser_copies
+from segmill.engine.sources.checks.contradictions import (
+    refuse_one_number_for_all,
+    refuse_overhanging,
+    skip_lesser_copies,
+)
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
@@ -62,6 +66,7 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     for entry in dataset.photos:
         _drop_repeats(entry)
     refuse_one_number_for_all(path, dataset)
+    refuse_overhanging(path, dataset)
     keep_out_of_training(dataset)
     skip_lesser_copies(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
@@ -78,7 +83,7 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
 def kept_open(path: Path) -> Iterator[LabelledDataset]:
     """For a job of several steps: within it, `open_dataset` doesn't read this dataset again."""
     dataset = open_dataset(path)
-    token = _kept.set({path: dataset})
+    token = _kept.set(_kept.get({}) | {path: dataset})
     try:
         yield dataset
     finally:
@@ -135,7 +140,7 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
         raise SegmillError(str(error).replace(str(tree.root), str(path))) from None
     rest = f" Its labels in {' and '.join(other.name for other in others)} are not read." if others else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
-    dataset.notes.extend(unlabelled_note(tree, dataset))
+    note_unlabelled(tree, dataset)
     return dataset
 
 
@@ -145,11 +150,9 @@ def refuse_folders(path: Path, beside: Beside) -> None:
         raise SegmillError(f"{setting} goes with a COCO, LVIS or panoptic file, but {path} is a whole dataset.")
 
 
-def unlabelled_note(tree: Tree, dataset: LabelledDataset) -> list[str]:
+def note_unlabelled(tree: Tree, dataset: LabelledDataset) -> None:
     used = {name for entry in dataset.photos for name in (entry.file, *entry.masks)}
-    others = [name for name in tree.ending(*SUFFIXES, ".heic", ".heif") if name not in used]
-    if not others:
-        return []
-    return [
-        f"Left out, with no labels or in no split: {counted(len(others), 'image')}, such as {printable(others[0])}."
-    ]
+    if others := [name for name in tree.ending(*SUFFIXES, ".heic", ".heif") if name not in used]:
+        images = counted(len(others), "image")
+        dataset.notes.append(f"Left out, with no labels or in no split: {images}, such as {printable(others[0])}.")
+        dataset.unlabelled.extend(others)

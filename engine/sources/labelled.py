@@ -68,6 +68,7 @@ class LabelledDataset:
     class_file: Path | None = None  # its data.yaml or class list
     stuff: frozenset[int] = frozenset()  # ids that are no things
     strays: list[Skipped] = field(default_factory=list)  # annotations whose image is not listed
+    unlabelled: list[str] = field(default_factory=list)  # images below `root` that no entry has
     notes: list[str] = field(default_factory=list)
     first_pixel: int = 0  # what its files call the first column: 1 in most VOC sets
     panoptic_folder: Path | None = None

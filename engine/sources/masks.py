@@ -82,7 +82,7 @@ def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None
 
 def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
     """Whether half of a mask's bounds lie in its box. Both are x, y, w, h."""
-    if not box or max(box[2:]) <= 1:  # a box in shares of the photo says nothing of pixels
+    if not box or in_shares(box):  # which says nothing of pixels
         return True
     shared = 1.0
     for axis in (0, 1):
@@ -90,6 +90,11 @@ def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
         end = min(bounds[axis] + bounds[axis + 2], box[axis] + box[axis + 2] + BOX_SLACK)
         shared *= max(0, end - start)
     return shared >= bounds[2] * bounds[3] / 2
+
+
+def in_shares(box: Sequence[float] | None) -> bool:
+    """Whether an x, y, w, h is in shares of the photo."""
+    return box is not None and max(box) <= 1
 
 
 def box_mask(box: Sequence[float] | None, width: int, height: int) -> Host:

@@ -12,7 +12,7 @@ from segmill.engine.categories import Category
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.sample import Rle, Sample, SceneObject
 from segmill.engine.sources.labelled import Box, LabelledObject, LabelledPhoto, bounds
-from segmill.engine.sources.masks import Polygons, read_segmentation
+from segmill.engine.sources.masks import Polygons, in_shares, read_segmentation
 from segmill.exporters.exporting.format import Need
 from segmill.exporters.exporting.given import GivenObject
 from segmill.exporters.exporting.upright import Frame
@@ -98,7 +98,7 @@ def _object(
         polygons = []
         mask = coco.encode(np.asfortranarray(shape, np.uint8)) if shape.any() else None
         around = tuple(coco.toBbox(mask).tolist()) if mask else None
-    box = inside(frame.box(item.box) if item.box else around, frame)
+    box = inside(frame.box(item.box) if item.box and not (around and in_shares(item.box)) else around, frame)
     if not box:
         return None
     return GivenObject(

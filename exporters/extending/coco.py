@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import msgspec
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
+from segmill.engine.sources.coco_file import SplitFields
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.exporters.exporting.format import Context, Documents, Scene
 from segmill.exporters.exporting.given import has_mask
@@ -24,10 +24,9 @@ _STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 _LAST_PART = re.compile(r"[^/\\]*$")
 
 
-class _Entry(msgspec.Struct, gc=False):
+class _Entry(SplitFields, gc=False):
     id: int | str | None = None
     file_name: str | None = None
-    split: Any = None
 
 
 class _File(msgspec.Struct):
@@ -48,7 +47,7 @@ class Coco(Extension):
         content = msgspec.json.decode(_as_json(path.read_bytes()), type=_File, strict=False)
         example = next(entry for entry in content.images if entry.id == target.example.photo.id)
         self._folder = _LAST_PART.sub("", example.file_name or "").replace(f"{target.root}/", f"{target.dest}/", 1)
-        self._split = {"split": example.split} if isinstance(example.split, str) else {}
+        self._split = example.split_fields() if example.stated_split() else {}
         self._ids_are_text = type(example.id) is str
         self._first_image = _next_id(chain(content.images, (_Entry(entry.photo.id) for entry in dataset.photos)))
         self._first_annotation = _next_id(content.annotations)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.sources.labelled import LabelledDataset
+from segmill.engine.sources.masks import in_shares
 from segmill.exporters.extending.coco import Coco
 from segmill.exporters.extending.extension import Extension
 from segmill.exporters.extending.labelme import LabelMe
@@ -29,7 +30,7 @@ def extension_for(source: Path, target: Target) -> Extension:
     if dataset.format != "yolo" and (entry := next(oriented, None)):
         raise SegmillError(f"In {source}, {entry.photo.name} has oriented boxes, which augment writes only for YOLO.")
     boxes = [item.box for entry in dataset.training for item in entry.objects if item.box]
-    if boxes and all(max(box) <= 1 for box in boxes):
+    if boxes and all(map(in_shares, boxes)):
         raise SegmillError(f"The boxes of {source} seem to be shares of their photos' sides. Write them in pixels.")
     _require_same_classes(source, dataset)
     return _EXTENSIONS[dataset.format](target)

@@ -73,11 +73,13 @@ def own_cutouts(
 def _judge(bank: Bank, dataset: LabelledDataset) -> tuple[Host, Counter[str]]:
     """A bool for each segment, and how many fail for each cause."""
     entries = dataset.training
-    truncated = {f"{entry.photo.name}#{item.id}" for entry in entries for item in entry.objects if item.truncated}
-    facts = [(one.key in truncated, bool(one.shows)) for one in map(bank.segment, range(len(bank)))]
+    objects = ((entry.photo.name, item) for entry in entries for item in entry.objects)
+    keys = {f"{name}#{item.id}" for name, item in objects if item.truncated or item.difficult}
+    facts = [(one.key in keys, bool(one.shows)) for one in map(bank.segment, range(len(bank)))]
     marked, enclosing = np.array(facts, bool).T
     faults = {cause: bank.scores(name) < least for name, (least, cause) in LEAST.items()}
-    faults |= {"marked as truncated": marked, "showing another object, which would go unlabelled": enclosing}
+    faults["marked as truncated or difficult"] = marked
+    faults["showing another object, which would go unlabelled"] = enclosing
     fit = np.ones(len(bank), bool)
     unfit = Counter[str]()
     for cause, faulty in faults.items():

@@ -33,10 +33,11 @@ from segmill.engine.layout.rules import Rules
 from segmill.engine.layout.settings import SelectionSettings
 from segmill.engine.models.licences import licence_of
 from segmill.engine.sample import Sample
+from segmill.engine.sources.dataset import kept_open
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
-from segmill.pipelines.compose.labelled_backgrounds import require_no_class
+from segmill.pipelines.compose.leaks import require_no_class, require_none_held_out, require_one_class_each
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
@@ -184,6 +185,16 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
 
     A job that is not `encoded` hands over pixels, to which the recipe's JPEG quality doesn't apply.
     """
+    if recipe.backgrounds.folder or not recipe.backgrounds.annotations:
+        return _job(recipe, encoded)
+    with kept_open(Path(recipe.backgrounds.annotations)) as hosts:
+        job = _job(recipe, encoded)
+    for bank in job.planner.catalogue.banks:
+        require_none_held_out(hosts, bank, "`hosts`")
+    return job
+
+
+def _job(recipe: Recipe, encoded: bool) -> Job:
     seed = recipe.seed
     if recipe.selection.split == "validation":
         seed ^= 1 << 62  # scenes of its own, not the training scenes' layouts and backgrounds over again
@@ -198,6 +209,7 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
     if catalogue.split and isinstance(backgrounds, Photos):
         backgrounds.keep_side(catalogue.split, recipe.selection.split)
     planner = _planner(recipe, catalogue, backgrounds, seed, width, height)
+    require_one_class_each(planner.catalogue)
     planner.catalogue.notes.extend(planner.check())
     return Job(recipe, planner)
 

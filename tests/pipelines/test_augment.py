@@ -437,3 +437,25 @@ def test_repeated_ids_and_an_object_off_the_photo_shift_no_label(tmp_path):
     run(tmp_path / "in", tmp_path / "out")
     for entry in new_photos(tmp_path / "out"):
         assert_labels_fit_pixels(tmp_path / "out", entry, "mask")
+
+
+def test_cutouts_of_a_class_whose_boxes_hold_another_are_refused(tmp_path):
+    shapes = [made.shape("worker", made.outline((10, 5, 30, 50))), made.shape("helmet", made.outline((18, 6, 12, 12)))]
+    for stem in "abc":
+        save_image(tmp_path / "in" / f"{stem}.png", made.pixels(stem))
+        made.put(tmp_path / "in" / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
+    for name in ("worker", "helmet"):
+        save_image(tmp_path / name / name / "a.png", block(20, 20))
+        import_bank(tmp_path / name, tmp_path / f"{name}.bank", workers=1)
+    assert run(tmp_path / "in", tmp_path / "out", cutouts=tmp_path / "helmet.bank").added == COUNT
+    with pytest.raises(SegmillError, match="shows the dataset's 'helmet'"):
+        run(tmp_path / "in", tmp_path / "more", cutouts=tmp_path / "worker.bank")
+
+
+def test_a_photo_with_one_box_in_shares_is_not_pasted_on(tmp_path):
+    content = made.coco_content("ab")
+    content["annotations"][0] |= {"bbox": [0.1, 0.1, 0.3, 0.3], "segmentation": []}
+    for stem in "ab":
+        save_image(tmp_path / "in" / f"{stem}.png", made.pixels(stem))
+    made.put(tmp_path / "in" / "instances.json", content)
+    assert run(tmp_path / "in", tmp_path / "out").skipped == {"a.png": "it has a box that is not in pixels"}

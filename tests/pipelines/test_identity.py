@@ -393,3 +393,15 @@ def test_a_category_that_is_never_drawn_is_named_with_the_cause(tmp_path):
         "Never drawn, since their weight is 0: cow.",
         "Never drawn, since selection.categories lacks them: dog.",
     ]
+
+
+def test_one_file_is_not_pasted_under_two_classes_or_as_a_distractor_too(tmp_path):
+    file = save_image(tmp_path / "a.png", block(30, 30))
+    for name in ("apple", "brick"):
+        (tmp_path / name / name).mkdir(parents=True)
+        (tmp_path / name / name / "a.png").write_bytes(file.read_bytes())
+        import_bank(tmp_path / name, tmp_path / f"{name}.bank", workers=1)
+    apples, bricks = tmp_path / "apple.bank", tmp_path / "brick.bank"
+    for banks, keywords in (([apples, bricks], {}), ([apples], {"distractors": bricks})):
+        with pytest.raises(SegmillError, match="the same file is 'apple'"):
+            compose(banks, tmp_path / "out", 1, size=64, objects=1, **keywords)

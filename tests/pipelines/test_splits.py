@@ -168,3 +168,13 @@ def test_backgrounds_bring_in_neither_held_out_photos_nor_labelled_objects(tmp_p
     summary = compose(tmp_path / "bank", tmp_path / "out", 4, backgrounds=tmp_path / "photos", **ONE)
     assert summary.skipped == {"val/b.png": "a validation or test photo"}
     assert {sample.background for sample in samples_of(tmp_path / "out")} == {"train/a.png"}
+
+
+def test_a_bank_cut_from_the_hosts_validation_photos_is_refused(tmp_path):
+    for split, stem in (("train", "a"), ("val", "b")):
+        save_image(tmp_path / "set" / split / f"{stem}.png", made.pixels(stem))
+        made.put(tmp_path / "set" / split / "labels.json", made.coco_content(stem))
+        import_bank(tmp_path / "set" / split / "labels.json", tmp_path / split, workers=1)
+    assert compose(tmp_path / "train", tmp_path / "out", 1, hosts=tmp_path / "set", **ONE).made == 1
+    with pytest.raises(SegmillError, match="validation photo"):
+        compose(tmp_path / "val", tmp_path / "more", 1, hosts=tmp_path / "set", **ONE)

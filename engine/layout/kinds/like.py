@@ -14,7 +14,7 @@ from segmill.engine.layout.kind import ATTEMPTS, Draw, Habit, Layout, Spots, Wan
 from segmill.engine.layout.like.examples import UNIFORMS, Examples
 from segmill.engine.layout.like.profile import profile_of
 from segmill.engine.layout.like.survey import Survey, read_survey
-from segmill.engine.layout.like.tilt import learnt_angle
+from segmill.engine.layout.like.tilt import ANY_WAY, learnt_angle
 from segmill.engine.layout.settings import LayoutSettings
 from segmill.engine.layout.sizes import FULL_SIZE_ATTEMPTS
 from segmill.engine.rng import Purpose, draws
@@ -39,6 +39,9 @@ class Kind(Layout):
         self.notes = [
             f"The layout is learnt from {counted(len(survey.objects), 'object')} in {counted(survey.photos, 'photo')}."
         ]
+        turned = [one.name for one, angle in zip(survey.categories, self._angles, strict=False) if angle == ANY_WAY]
+        if turned and settings.max_angle is None and settings.rotate:
+            self.notes.append(f"Seen to lie any way round, so turned by up to {ANY_WAY:g}°: {listing(turned)}.")
         learnt = msgspec.msgpack.encode([survey.categories, survey.counts, self._angles])
         self.fingerprint = xxhash.xxh3_128_hexdigest(learnt + survey.classes.tobytes() + survey.boxes.tobytes())
 

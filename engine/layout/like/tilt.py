@@ -16,6 +16,8 @@ ELONGATED = 1.2  # a shape that is less than this many times as long as it is wi
 FEWEST_AXES = 4
 ANY_WAY_AXES = 12  # it takes this many to be sure that a class has no usual way up
 ANY_WAY_SPREAD = 40.0  # degrees. Axes that point every way have a spread of 52
+ANY_WAY_DIAGONAL = 0.3  # of the axes. Upright things that are now wide and now tall have none
+ANY_WAY = 90.0
 SLACK = 5.0  # degrees beyond what the photos show
 
 
@@ -27,8 +29,9 @@ def learnt_angle(objects: Sequence[tuple[Photo, LabelledObject]], boxes: Host, u
     # An axis is the same after half a turn, so its angle is doubled to find the mean.
     doubled = np.exp(2j * axes)
     spread = math.degrees(np.sqrt(np.mean(np.angle(doubled * doubled.sum().conjugate()) ** 2)) / 2)
-    if len(axes) >= ANY_WAY_AXES and spread >= ANY_WAY_SPREAD:
-        return 90.0
+    diagonal = np.mean(np.cos(4 * axes) < 0)
+    if len(axes) >= ANY_WAY_AXES and spread >= ANY_WAY_SPREAD and diagonal >= ANY_WAY_DIAGONAL:
+        return ANY_WAY
     return min(usual, round(2 * spread + SLACK))
 
 

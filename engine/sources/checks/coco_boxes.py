@@ -5,20 +5,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
+import cv2
 import msgspec
+import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import BOX_SLACK, in_box, read_rles
+from segmill.engine.sources.masks import BOX_SLACK, in_box, in_shares, rasterise, read_rles, read_segmentation
+from segmill.engine.wording import counted
 
 FEW = 10  # objects. Fewer show no habit of their file's
 OVERHANGING = 0.1  # of the boxes
 STRAYING = 0.15  # of the masks
 SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
+FEW_OUTLINES = 3
+RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
 ROUNDING = 1  # pixels
 
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
@@ -39,6 +45,13 @@ def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
             f"The boxes of {path} seem to be x1, y1, x2, y2: all fit their photos that way, and {overhanging:,} of "
             f"{len(boxes):,} don't as x, y, width, height. Write each `bbox` in that second way."
         )
+
+
+def refuse_shares(path: Path, photos: Sequence[LabelledPhoto]) -> None:
+    """They may give a corner or the centre. Objects that have masks do without them."""
+    boxed = [item for entry in photos for item in entry.objects if item.box]
+    if all(in_shares(item.box) for item in boxed) and not all(item.segmentation for item in boxed):
+        raise SegmillError(f"The boxes of {path} seem to be shares of their photos' sides. Write them in pixels.")
 
 
 def refuse_stray_masks(path: Path, photos: Sequence[LabelledPhoto]) -> None:
@@ -81,6 +94,35 @@ def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:
     return [f"The polygons of {path.name}{which} only repeat their boxes, so the objects are taken to have no masks."]
 
 
+def drop_boxes_among_outlines(photos: Sequence[LabelledPhoto]) -> list[str]:
+    """In a class whose outlines are far from filling their boxes, a polygon that is its box was drawn as one."""
+    repeats = [(entry, at) for entry in photos for at, item in enumerate(entry.objects) if _repeats_box(item)]
+    fills = {entry.objects[at].category_id: list[float]() for entry, at in repeats}
+    for entry in photos if repeats else ():
+        for item in entry.objects:
+            own = fills.get(item.category_id)
+            if own is not None and len(own) < FEW and not _repeats_box(item):
+                own += _fill(item, entry.photo.width, entry.photo.height)
+    shaped = {number for number, own in fills.items() if len(own) >= FEW_OUTLINES and median(own) < RECTANGULAR}
+    dropped = [(entry, at) for entry, at in repeats if entry.objects[at].category_id in shaped]
+    for entry, at in dropped:
+        entry.objects[at] = msgspec.structs.replace(entry.objects[at], segmentation=b"")
+    note = f"Taken to have no mask, since its polygon only repeats its box: {counted(len(dropped), 'object')}."
+    return [note] if dropped else []
+
+
+def _fill(item: LabelledObject, width: int, height: int) -> list[float]:
+    """The share of the least rectangle round a mask, at any angle, that it fills. Nothing if it has none."""
+    try:
+        mask = rasterise(read_segmentation(item.segmentation, width, height), width, height)
+    except UnusableError:
+        return []
+    if not mask.any():
+        return []
+    _, (across, down), _ = cv2.minAreaRect(cv2.findNonZero(np.ascontiguousarray(mask)))
+    return [np.count_nonzero(mask) / ((across + 1) * (down + 1))]
+
+
 def _mostly_boxes(group: Sequence[LabelledObject]) -> bool:
     """It stops at the first few polygons too many, so that a file of true outlines is hardly read."""
     others = (item for item in group if not _repeats_box(item))
@@ -90,6 +132,8 @@ def _mostly_boxes(group: Sequence[LabelledObject]) -> bool:
 
 def _repeats_box(item: LabelledObject) -> bool:
     """Its points are the four corners, and the first may come again."""
+    if item.segmentation.count(b",") not in (7, 9):
+        return False
     try:
         (points,) = _decode_polygons(item.segmentation)
     except (msgspec.DecodeError, ValueError):

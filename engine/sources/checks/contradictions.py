@@ -16,6 +16,9 @@ from segmill.kernels.arrays import Host
 
 LESSER = "a copy of it has labels that it lacks"
 SAME_PLACE = 0.02  # of a photo's side, by which two boxes of one object may differ
+FAR_OVER = 0.05  # of a photo's side
+MOST_OVER = 0.3  # of the boxes. Sets that box what is out of sight have fewer
+FEW_BOXES = 10
 
 
 def skip_lesser_copies(dataset: LabelledDataset) -> None:
@@ -80,4 +83,16 @@ def refuse_one_number_for_all(path: Path, dataset: LabelledDataset) -> None:
         raise SegmillError(
             f"{path} has folders of {filed[0].name!r} and of {filed[1].name!r}, but by its labels every object is "
             f"{labelled[0]!r}. Give each class its own number, or make a dataset of each folder."
+        )
+
+
+def refuse_overhanging(path: Path, dataset: LabelledDataset) -> None:
+    """Boxes that are corners, or that were drawn on larger photos, give themselves away at the edges."""
+    usable = (entry for entry in dataset.photos if not entry.fault)
+    boxes = [(item.box, entry.photo) for entry in usable for item in entry.objects if item.box and not item.corners]
+    over = sum(max((x + w) / photo.width, (y + h) / photo.height) > 1 + FAR_OVER for (x, y, w, h), photo in boxes)
+    if len(boxes) >= FEW_BOXES and over > MOST_OVER * len(boxes):
+        raise SegmillError(
+            f"In {path}, {over:,} of {len(boxes):,} boxes reach far outside their photos, so all may be written in "
+            "another way than the format's, or for photos of another size. Mend them, or clip them if they are right."
         )

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import Likeness, likenesses, originals, turns
-from segmill.engine.sources.finding.splits import split_of_path, split_of_stem, splits_by_folder
+from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.splits import split_of_folder, split_of_path, split_of_stem, splits_by_folder
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
 
@@ -48,6 +49,7 @@ def _beside_training(dataset: LabelledDataset, training: list[LabelledPhoto]) ->
 
 def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:
     held_out = [entry.file for entry in dataset.photos if entry.split != "train" and entry.file]
+    held_out += _unlabelled_tests(dataset, training)
     if not held_out:
         return []
     own = likenesses(dataset.folder, [entry.file for entry in training])
@@ -61,11 +63,26 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
     labelled = {_labelling(entry) for entry in dataset.photos if entry.split != "train" and entry.objects}
     dull = (entry for entry, likeness in zip(training, own, strict=True) if not likeness.thumbnail)
     families |= {photo_family(entry.file) for entry in dull if _labelling(entry) in labelled}
+    # A version that Roboflow has retouched still has the name and the labels.
+    named = {(_family_name(entry.file), _labelling(entry)) for entry in dataset.photos if entry.split != "train"}
+    twins = (entry for entry in training if entry.objects and (_family_name(entry.file), _labelling(entry)) in named)
+    families |= {photo_family(entry.file) for entry in twins if photo_family(entry.file) != entry.file}
     copies = [entry for entry in training if photo_family(entry.file) in families]
     if copies and len(copies) == len(training):
         dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
         return []
     return copies
+
+
+def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[str]:
+    """A `test` folder beside the training photos is held out, even with no labels or no place in a data.yaml."""
+
+    def place(file: str) -> tuple[str, ...]:
+        return tuple(part for part in bare(file).split("/")[:-1] if not split_of_folder(part))
+
+    tests = [file for file in dataset.unlabelled if split_of_path(file) not in (None, "train")]
+    places = {place(entry.file) for entry in training} if tests else ()
+    return [file for file in tests if place(file) in places]
 
 
 def _labelling(entry: LabelledPhoto) -> tuple[object, ...]:

@@ -88,14 +88,17 @@ class Cutter(NamedTuple):
 def refuse_matte(name: str, rgba: Host) -> None:
     """Matting tools save `a_alpha.png` beside `a.png`. Renderers save `a_depth.png` and the like, on pure black.
 
-    `ski_mask.png` has other colours than black and white.
+    `ski_mask.png` has other colours than black and white. Pure white on black is a matte whatever its name.
     """
-    if not _MATTE_NAME.search(name) or (rgba[..., 3] < OWNING_ALPHA).any():
+    named = bool(_MATTE_NAME.search(name))
+    on_black = not rgba[[0, 0, -1, -1], [0, -1, 0, -1], :3].any()
+    if not (named or on_black) or (rgba[..., 3] < OWNING_ALPHA).any():
         return
     grey = rgba[..., 0]
     is_grey = bool((rgba[..., 1:3] == grey[..., None]).all())
     black_and_white = is_grey and np.mean((grey < FLAT) | (grey > 255 - FLAT)) > BLACK_OR_WHITE
-    if black_and_white or not rgba[[0, 0, -1, -1], [0, -1, 0, -1], :3].any():
+    white_on_black = is_grey and on_black and bool(((grey == 0) | (grey == 255)).all())
+    if white_on_black or (named and (black_and_white or on_black)):
         raise UnusableError("a matte, not a picture")
 
 

@@ -11,7 +11,12 @@ import msgspec
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
-from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, refuse_corners, refuse_stray_masks
+from segmill.engine.sources.checks.coco_boxes import (
+    drop_box_outlines,
+    refuse_corners,
+    refuse_shares,
+    refuse_stray_masks,
+)
 from segmill.engine.sources.checks.unlabelled import doubt_owners
 from segmill.engine.sources.coco_file import (
     Annotation,
@@ -69,6 +74,7 @@ def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | N
         measure(entry, folder)
     doubt_owners(photos, content.orphans)
     refuse_corners(path, photos)
+    refuse_shares(path, photos)
     refuse_stray_masks(path, photos)
     notes = drop_box_outlines(path, photos)
     masks = (masks or path.with_suffix("")) if content.panoptic else None

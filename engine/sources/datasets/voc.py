@@ -59,7 +59,11 @@ def _draft(path: Path) -> Draft:
     width, height = (_number(root, f"size/{side}") for side in ("width", "height"))
     size = (int(width), int(height)) if 0 < width * height < math.inf else (0, 0)
     draft = Draft((root.findtext("filename") or "").strip(), size)
+    if len(root.findall(".//bndbox")) > len(root.findall("object//bndbox")):
+        raise SegmillError("it has a box that is in no <object> of the top level")
     for number, element in enumerate(root.findall("object"), 1):  # not the heads and hands that are their parts
+        if len(element.findall("bndbox")) > 1:
+            raise SegmillError(f"object {number} has several boxes")
         name = class_name(element.findtext("name") or "")
         if not name:
             raise SegmillError(f"object {number} has no name")

@@ -3,13 +3,12 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from segmill.engine.categories import Category, spelling
+from segmill.engine.categories import Category, read_categories, spelling
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
@@ -19,11 +18,11 @@ from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
-from segmill.engine.sources.dataset import Beside, DatasetFormat, refuse_folders, unlabelled_note
+from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists, split_lists
-from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_path
+from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
     LabelledDataset,
@@ -74,7 +73,7 @@ def read_file(path: Path, beside: Beside) -> LabelledDataset:
     config = read_config(path)
     tree = folder_tree(root_of(config))
     dataset = _dataset(tree, config)
-    dataset.notes.extend(unlabelled_note(tree, dataset))
+    note_unlabelled(tree, dataset)
     return dataset
 
 
@@ -159,7 +158,7 @@ def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dic
         above for folder in {PurePosixPath(name).parent for name in labels} for above in (folder, *folder.parents)
     }
     lists = {}
-    for name in (*tree.called(*NAME_LISTS), *tree.ending(".yaml", ".yml")):
+    for name in (*tree.called(*NAME_LISTS), *tree.ending(".yaml", ".yml"), *tree.called("notes.json")):
         path = tree.root / name
         if PurePosixPath(name).parent not in folders or name in labels or path == config.file:
             continue
@@ -167,6 +166,9 @@ def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dic
             names = list(map(class_name, tree.lines(name)))
             if IGNORE not in names:  # labelme's list, which a converter has numbered anew
                 lists[path] = names
+        elif path.suffix == ".json":  # Label Studio's
+            with suppress(SegmillError):
+                lists[path] = [one.name for one in sorted(read_categories(path), key=lambda one: one.id)]
         elif not config.file.resolve().is_relative_to(path.parent.resolve()):
             with suppress(SegmillError):
                 lists[path] = read_class_list(path)
@@ -205,8 +207,7 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
     files = tree.ending(*SUFFIXES)
     if any(split == "train" for split, _ in config.entries):
         splits, notes = splits_of(config, tree, files)
-        every = _unlisted_tests(files, splits) | splits
-        photos = [photo_entry(file, labels.get(file, ""), every[file]) for file in files if file in every]
+        photos = [photo_entry(file, labels.get(file, ""), splits[file]) for file in files if file in splits]
         if set(splits.values()) == {"train"}:
             notes += apply_lists(tree, photos, only_hold_out=True)
     else:
@@ -224,17 +225,6 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
     if empty := [entry.photo.name for entry in photos if entry.split == "train" and not (entry.labels or entry.fault)]:
         notes.append(f"With no label file, and so no objects: {counted(len(empty), 'photo')}, such as {empty[0]}.")
     return photos + strays, notes
-
-
-def _unlisted_tests(files: list[str], listed: Collection[str]) -> dict[str, Split]:
-    """A `test` folder beside the listed ones is held out too, and so are copies of its photos."""
-
-    def place(file: str) -> tuple[str, ...]:
-        return tuple(part for part in file.split("/")[:-1] if not split_of_folder(part))
-
-    places = set(map(place, listed))
-    others = (file for file in files if file not in listed and split_of_path(file) not in (None, "train"))
-    return {file: "test" for file in others if place(file) in places}
 
 
 def _strays(tree: Tree, pairs: Pairs) -> list[LabelledPhoto]:

@@ -95,14 +95,14 @@ def _by_record(records: Iterable[Mapping[str, Any]], otherwise: Split | None = N
     for record in records:
         named = (value for field, value in record.items() if _PHOTO_HEADING.fullmatch(field.casefold()))
         photo = next(filter(_is_photo, record.values()), next(named, None))
-        said = (_split_in(field.casefold(), str(value)) for field, value in record.items())
+        said = (split_in(field.casefold(), str(value)) for field, value in record.items())
         split = next(filter(None, said), otherwise)
         if split and isinstance(photo, str | int) and photo != "":
             members[split].append(photo)
     return members
 
 
-def _split_in(field: str, value: str) -> Split | None:
+def split_in(field: str, value: str) -> Split | None:
     """`is_valid` says so of a photo that is held out, and `is_train` of one that isn't."""
     if _SPLIT_HEADING.fullmatch(field):
         return split_of_folder(value) or split_of_stem(value)

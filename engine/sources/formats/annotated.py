@@ -15,7 +15,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
-from segmill.engine.sources.checks.coco_boxes import drop_box_outlines
+from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, drop_boxes_among_outlines
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
@@ -247,7 +247,7 @@ def _open(path: Path, options: Options) -> Source:
     dataset = open_dataset(path, Beside(options.images, options.masks))
     # Polygons that only repeat their boxes are a host's own labels, and stay. They are no masks to cut by.
     dataset = replace(dataset, photos=[structs.replace(entry, objects=list(entry.objects)) for entry in dataset.photos])
-    dataset.notes.extend(drop_box_outlines(path, dataset.photos))
+    dataset.notes.extend(drop_box_outlines(path, dataset.photos) + drop_boxes_among_outlines(dataset.training))
     masks = dataset.panoptic_folder
     if masks and not masks.is_dir():
         raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs as `masks`.")

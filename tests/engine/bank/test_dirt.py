@@ -100,3 +100,11 @@ def test_smoked_glass_in_a_rim_and_a_dark_things_blur_stay_in_the_mask():
     assert prepare(Cutout("lens", 0, lens)).area == prepare(Cutout("lens", 0, page())).area
     cat = shadowed(31, (30, 30, 30))
     assert prepare(Cutout("cat", 0, cat)).area == np.count_nonzero(cat[..., 3] >= 128)
+
+
+def test_a_clear_bottle_is_not_labelled_by_its_label():
+    bottle = np.zeros((300, 100, 4), np.uint8)
+    bottle[10:290, 10:90] = 200, 220, 230, 100
+    bottle[100:210, 10:90, 3] = 255
+    with pytest.raises(UnusableError, match="see-through"):
+        prepare(Cutout("bottle", 0, bottle))

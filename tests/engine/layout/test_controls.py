@@ -256,3 +256,11 @@ def test_people_are_distractors_only_if_there_is_nothing_else(tmp_path):
     for names, pasted in ((["person", "cone"], "cone"), (["person"], "person")):
         scenes = Scenes(helmets, distractors=bank_of(tmp_path / pasted, names), size=96, objects=1)
         assert f"Pasted with no label: {pasted}." in scenes.notes
+
+
+def test_paste_refuses_a_label_that_is_a_part_of_what_it_pastes(tmp_path):
+    paste = Paste(bank_of(tmp_path, ["person"]), objects=1)
+    photo = np.zeros((96, 96, 3), np.uint8)
+    assert paste(photo, boxes=[[0, 0, 9, 9]], labels=["dog"], index=0).labels == ["dog", "person"]
+    with pytest.raises(SegmillError, match="shows a 'face'"):
+        paste(photo, boxes=[[0, 0, 9, 9]], labels=["face"], index=0)

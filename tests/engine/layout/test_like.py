@@ -72,6 +72,12 @@ def test_sizes_that_names_or_labels_keep_apart_stay_apart(tmp_path, first, secon
     assert all(abs(np.diff(boxes_of(scenes, name)[:, 1::2]) - size).max() <= 1 for name, size in sizes.items())
 
 
+def test_upright_things_that_are_now_wide_and_now_tall_are_not_turned_any_way(bank, tmp_path):
+    labels = write_labels(tmp_path / "a.json", [[("post", ((120, 80), (40, 55), angle))] for angle in (0, 90) * 10])
+    scenes = scenes_of(bank, 40, WHOLE | {"layout.stretch": 0}, like=labels, objects=1)
+    assert max(map(lean, masks_of(scenes, "post"))) < 31
+
+
 def test_a_few_photos_are_widened_and_many_are_followed(bank, tmp_path):
     spreads = []
     for photos in (3, 300):
@@ -147,4 +153,4 @@ def test_what_the_labels_lack_is_named(bank, tmp_path):
     labels = write_labels(tmp_path / "a.json", [[("post", [100, 50, 20, 60])]])
     assert any(note.endswith("as its objects are: kite.") for note in Scenes(bank, like=labels).notes)
     with pytest.raises(SegmillError, match="an object with a box"):
-        Scenes(bank, like=write_labels(tmp_path / "b.json", [[("post", [0.1, 0.1, 0.2, 0.5])]]))
+        Scenes(bank, like=write_labels(tmp_path / "b.json", [[("post", [5, 5, 1, 1])]]))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from segmill.api import SegmillError
+from segmill.api import SegmillError, import_bank
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.dataset import open_dataset
 from tests.engine.sources import made_sets as made
@@ -49,6 +49,8 @@ def test_numbers_that_are_places_in_the_list(used, listed, first):
         ([1, 2], {"classes.txt": "ant\nbee"}, "count from 1"),
         ([0, 2], {"labels.txt": "__ignore__\n_background_\nant\nbee\ncow"}, "another list"),
         ([0], {"data.yaml": "names: [ant, bee]", "labels/classes.txt": "bee\nant"}, "'bee' is class 1"),
+        ([0], {"classes.txt": "2\nant\nbee"}, "doesn't look like"),
+        ([0], {"classes.txt": "ant\nbee", "notes.json": {"categories": [{"id": 0, "name": "bee"}]}}, "'bee' is class"),
     ],
 )
 def test_yolo_rows_that_may_go_by_another_list_are_refused(tmp_path, classes, lists, cause):
@@ -77,7 +79,7 @@ def test_coco_ids_that_are_off_by_one_are_refused(tmp_path):
 def test_boxes_as_corners_are_refused_and_boxes_that_overhang_are_not(tmp_path):
     with pytest.raises(SegmillError, match="x1, y1, x2, y2"):
         open_dataset(coco(tmp_path, [{"bbox": (x, y, x + w, y + h)} for x, y, w, h in BOXES]))
-    assert open_dataset(coco(tmp_path, [{"bbox": (x, y, 60, 60)} for x, y, _, _ in BOXES])).training
+    assert open_dataset(coco(tmp_path, [{"bbox": (x, y, 50, 25)} for x, y, _, _ in BOXES])).training
 
 
 @pytest.mark.parametrize("drawn", [False, True])
@@ -185,3 +187,53 @@ def test_a_test_folder_that_the_yaml_omits_still_holds_its_copies_out(tmp_path):
 def test_a_photo_whose_two_label_files_differ_is_skipped(tmp_path, classes, usable):
     yolo(tmp_path, [0], {"classes.txt": "ant\nbee", "images/a.txt": f"{classes} 0.5 0.5 0.2 0.2"})
     assert (not open_dataset(tmp_path).photos[0].fault) == usable
+
+
+def test_an_unlabelled_test_folder_holds_its_copies_out(tmp_path):
+    for file in ("train/a.png", "train/b.png", "test/b.png"):
+        save_image(tmp_path / file, made.pixels(file[-5]))
+    put(tmp_path / "train" / "labels.json", made.coco_content("ab"))
+    assert [entry.file for entry in open_dataset(tmp_path).training if not entry.fault] == ["train/a.png"]
+
+
+def test_a_retouched_roboflow_version_of_a_held_out_photo_is_held_out(tmp_path):
+    for n, (split, stem, size) in enumerate([("train", "a", 0.2), ("train", "b", 0.3), ("valid", "b", 0.3)]):
+        name = f"{stem}_jpg.rf.{str(n) * 32}"
+        save_image(tmp_path / split / "images" / f"{name}.png", made.pixels(stem) // (n + 1))
+        put(tmp_path / split / "labels" / f"{name}.txt", f"0 0.5 0.5 {size} {size}")
+    put(tmp_path / "classes.txt", "ant")
+    assert [bool(entry.fault) for entry in open_dataset(tmp_path).training] == [False, True]
+
+
+@pytest.mark.parametrize("fields", [{"subset": "val"}, {"set": "test"}, {"is_train": False}, {"tags": ["day", "val"]}])
+def test_a_coco_image_may_state_its_split_in_several_ways(tmp_path, fields):
+    content = made.coco_content("ab")
+    content["images"][1] |= fields
+    for stem in "ab":
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+    put(tmp_path / "all.json", content)
+    assert [entry.file for entry in open_dataset(tmp_path).training] == ["a.png"]
+
+
+def test_boxes_in_another_unit_or_form_are_refused(tmp_path):
+    with pytest.raises(SegmillError, match="shares of their"):
+        open_dataset(coco(tmp_path / "coco", [{"bbox": [0.1, 0.2, 0.3, 0.3]}]))
+    corners = "\n".join(f"0 {n / 20} 0.5 {n / 20 + 0.1} 0.6" for n in range(8, 18))
+    with pytest.raises(SegmillError, match="far outside"):
+        open_dataset(yolo(tmp_path / "yolo", [], {"classes.txt": "ant", "labels/a.txt": corners}))
+
+
+@pytest.mark.parametrize(("outline", "cut"), [([0, 0, 20, 0, 0, 20], 3), ([10, 0, 20, 10, 10, 20, 0, 10], 4)])
+def test_a_box_among_outlines_is_cut_out_only_if_they_are_rectangles(tmp_path, outline, cut):
+    shapes = [[0, 0, 20, 0, 20, 20, 0, 20], *[outline] * 3]
+    moved = [[value + (22 * n, 5)[at % 2] for at, value in enumerate(shape)] for n, shape in enumerate(shapes)]
+    path = coco(tmp_path, [{"bbox": [22 * n, 5, 20, 20], "segmentation": [one]} for n, one in enumerate(moved)])
+    assert import_bank(path, tmp_path / "bank", workers=1).segments == cut
+
+
+@pytest.mark.parametrize("objects", ["<object>{0}{1}{1}</object>", "<objects><object>{0}{1}</object></objects>"])
+def test_voc_boxes_out_of_their_places_are_not_passed_over(tmp_path, objects):
+    box = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>20</xmax><ymax>20</ymax></bndbox>"
+    save_image(tmp_path / "a.png", made.pixels("a"))
+    put(tmp_path / "a.xml", f"<annotation>{objects.format('<name>ant</name>', box)}</annotation>")
+    assert open_dataset(tmp_path).photos[0].fault.reason == "a malformed label file"

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from segmill.api import SegmillError
+from segmill.engine.bank.origins import refuse_namesakes
+from segmill.engine.io.likeness import likeness_in
 from segmill.engine.sources.dataset import open_dataset
 from tests.engine.sources import made_sets as made
 from tests.engine.sources.made_sets import HEIGHT, WIDTH, put
@@ -20,10 +22,10 @@ def photo(path):
 
 
 def yolo(root, *names):
-    for name in names:
+    for place, name in enumerate(names):
         split, stem = name.split("/")
         photo(root / split / "images" / f"{stem}.png")
-        put(root / split / "labels" / f"{stem}.txt", "0 0.5 0.5 0.2 0.2\n")
+        put(root / split / "labels" / f"{stem}.txt", f"0 0.5 0.5 0.2 {0.2 + place / 50}\n")
     put(root / "data.yaml", CONFIG.format("train/images"))
     return root
 
@@ -226,6 +228,14 @@ def test_a_held_out_folder_needs_no_sibling_called_train(tmp_path, folder, held)
 
 def test_a_copy_of_a_dull_photo_is_known_by_its_labels(tmp_path):
     yolo(tmp_path, "train/a", "train/b", "valid/c")
+    put(tmp_path / "valid/labels/c.txt", (tmp_path / "train/labels/b.txt").read_text())
     for name, level in (("train/images/b.png", 100), ("valid/images/c.png", 101)):
         save_image(tmp_path / name, np.full((HEIGHT, WIDTH, 3), level))
     assert usable(tmp_path) == ["train/images/a.png"]
+
+
+@pytest.mark.parametrize("name", ["crop_img_0017.png", "apple/IMG_0017 copy.png"])
+def test_a_cut_out_may_have_its_photos_name_within_its_own(name):
+    refuse_namesakes("`cutouts`", [(name, likeness_in({}))], ["val/img_0018.jpg"])
+    with pytest.raises(SegmillError, match="named after"):
+        refuse_namesakes("`cutouts`", [(name, likeness_in({}))], ["val/img_0017.jpg"])

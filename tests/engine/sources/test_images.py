@@ -107,3 +107,15 @@ def test_a_labelled_tiff_of_several_pages_is_not_taken_for_its_first(tmp_path):
     cv2.imwritemulti(str(tmp_path / "a.tif"), [np.full((4, 4), value, np.uint8) for value in (0, 200)])
     with pytest.raises(UnusableError, match="several pages"):
         read_annotated(tmp_path / "a.tif", 4, 4)
+
+
+def test_a_labelled_jpeg_that_has_lost_data_is_not_read(tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)).save(path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-2] + b"\0" * 9 + whole[-2:] + b"a maker's notes")
+    assert read_annotated(path, 96, 64).shape == (64, 96, 4)
+    for damaged in (whole[:2000] + whole[-2:], whole[:1500] + whole[2500:]):
+        path.write_bytes(damaged)
+        with pytest.raises(UnusableError, match="damaged JPEG"):
+            read_annotated(path, 96, 64)

@@ -230,3 +230,12 @@ def test_a_smaller_thing_far_from_the_object_is_no_part_of_it():
     with pytest.raises(UnusableError, match="several objects"):
         cut(cutout(200))
     assert not cut(cutout(115)).matte and not cut(cutout(200, gauze=60)).matte
+
+
+def test_white_on_black_is_a_matte_whatever_its_name():
+    def on_black(level):
+        return np.dstack([*[BALL * np.uint8(level)] * 3, np.full_like(BALL, 255, np.uint8)])
+
+    refuse_matte("001.png", on_black(200))
+    with pytest.raises(UnusableError, match="a matte"):
+        refuse_matte("001m.png", on_black(255))

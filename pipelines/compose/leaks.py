@@ -1,0 +1,83 @@
+"""What a job's inputs must not bring in: a held-out photo, or one of the classes with no label or another's."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from segmill.engine.bank.origins import origins, refuse_namesakes
+from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
+from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
+from segmill.engine.layout.choice.catalogue import Catalogue
+from segmill.engine.layout.distractors import Classes
+from segmill.engine.sources.dataset import is_dataset, open_dataset
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+
+MOST_COMPARED = 50_000  # segments, since each one's record is read
+
+
+def require_no_class(categories: Sequence[Category], folder: Path, remedy: str = "") -> None:
+    """Backgrounds that come with labels of their own tell what they show."""
+    if not is_dataset(folder):
+        return
+    try:
+        labelled = open_dataset(folder)
+    except SegmillError as error:
+        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
+    classes = Classes(categories)
+    shared = {category.id: category.name for category in labelled.categories if classes.may_have(category)}
+    for entry in labelled.photos:
+        for item in entry.objects:
+            if entry.file and item.category_id in shared:
+                raise SegmillError(
+                    f"`backgrounds`: by the labels in {folder}, {entry.photo.name} shows {shared[item.category_id]!r}, "
+                    f"which would go unlabelled. Give only photos with none of the classes in them{remedy}."
+                )
+
+
+def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
+    """A photo that the dataset also trains on is not held out."""
+    held_out = [entry for entry in dataset.photos if entry.split != "train"]
+    pictures = origins([bank]) if held_out else []
+    if leaked := dict(copies_among(pictures, dataset, held_out)):
+        suspects = [picture for picture in pictures if picture[0] in leaked]
+        trained = dict(copies_among(suspects, dataset, (entry for entry in dataset.training if not entry.fault)))
+        for name in sorted(leaked.keys() - trained.keys()):
+            raise SegmillError(
+                f"{argument}: {name} in {bank.folder} is cut from the dataset's {leaked[name].split} photo "
+                f"{leaked[name].photo.name}, so a score would be too high. Give a bank without it."
+            )
+    refuse_namesakes(argument, pictures, [entry.photo.name for entry in held_out])
+
+
+def copies_among(
+    pictures: Sequence[tuple[str, Likeness]], dataset: LabelledDataset, entries: Iterable[LabelledPhoto]
+) -> list[tuple[str, LabelledPhoto]]:
+    """The names of the pictures that are among these photos, each with its photo."""
+    photos = [entry for entry in entries if entry.file]
+    own = likenesses(dataset.folder, [entry.file for entry in photos])
+    files = [entry.file for entry in dataset.photos if entry.file]
+    places = originals([likeness for _, likeness in at_hand(pictures, dataset.folder, files)], own)
+    return [(name, photos[place]) for (name, _), place in zip(pictures, places, strict=True) if place is not None]
+
+
+def require_one_class_each(catalogue: Catalogue) -> None:
+    """Refuse a cut-out's file that two banks have under different classes, or as both object and distractor."""
+    if len(catalogue.banks) < 2:
+        return
+    seen = dict[str, tuple[Bank, str]]()
+    for tables in filter(None, (catalogue.tables, catalogue.distractors)):
+        for number in tables.numbers(np.arange(min(len(tables.members.array), MOST_COMPARED))).tolist():
+            bank = catalogue.banks[number >> 32]
+            segment = catalogue.segment(number)
+            if "annotation_id" in segment.provenance or not (digest := segment.provenance.get("photo_hash")):
+                continue
+            role = repr(catalogue.category(number).name) if tables is catalogue.tables else "a distractor"
+            other_bank, other_role = seen.setdefault(digest, (bank, role))
+            if role != other_role:
+                raise SegmillError(
+                    f"{segment.key} is {role} in {bank.folder}, but the same file is {other_role} in "
+                    f"{other_bank.folder}. Keep it in one of them."
+                )
