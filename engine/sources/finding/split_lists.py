@@ -29,6 +29,7 @@ _PHOTO = re.compile(rf"(.*?({'|'.join(map(re.escape, SUFFIXES))}))(\s.*)?", re.I
 _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
 _OTHER_TASKS = re.compile(r"imagesets/(action|layout)/", re.IGNORECASE)
+_VALID = re.compile(r"^valid\s*=\s*(?:.*[/\\])?(\S+)", re.MULTILINE)
 _NUMBERS = re.compile(rb"([-+.\deE]+[ \t]+){4}")
 
 
@@ -109,13 +110,20 @@ def _as_stem(own: str, path: str, known: Container[str]) -> str:
 def split_lists(tree: Tree, labels: Container[str]) -> dict[str, Split]:
     """The text files that have a split in their names, but for photos' `labels`, captions and other rows of numbers."""
     names = (name for name in tree.ending(".txt", ".lst") if name not in labels and not _OTHER_TASKS.search(name))
-    lists = {name: split for name in names if (split := split_of_list(name))}
+    by_darknet = _darknet_lists(tree)
+    lists = {name: split for name in names if (split := by_darknet.get(posixpath.basename(name), split_of_list(name)))}
     photos = set(map(bare, tree.ending(*SUFFIXES))) if lists else ()
     return {
         name: split
         for name, split in lists.items()
         if _plain_split(name) or not (bare(name) in photos or _NUMBERS.match(tree.head(name)))
     }
+
+
+def _darknet_lists(tree: Tree) -> dict[str, Split]:
+    """An `obj.data` names the list to validate on, whatever that is called."""
+    text = "\n".join(tree.head(name).decode(errors="replace") for name in tree.ending(".data"))
+    return {name: "validation" for name in _VALID.findall(text) if not split_of_list(name)}
 
 
 def _plain_split(name: str) -> Split | None:

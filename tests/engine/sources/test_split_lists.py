@@ -88,3 +88,11 @@ def test_a_broken_split_file_is_not_passed_over(tmp_path):
     put(tmp_path / "split.yaml", "val: [a")
     with pytest.raises(SegmillError, match="is broken"):
         usable(tmp_path)
+
+
+def test_darknets_settings_name_the_validation_list(tmp_path):
+    labelme(tmp_path / "a.png", ANT)
+    labelme(tmp_path / "b.png", ANT)
+    put(tmp_path / "obj.data", "classes = 1\r\nvalid = data/second.txt\r\n")
+    put(tmp_path / "second.txt", "data/b.png")
+    assert usable(tmp_path) == ["a.png"]
