@@ -13,6 +13,7 @@ from segmill.engine.io.likeness import Likeness, likeness_in
 
 # "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
 _TELLING = re.compile(r"(?=.*\d{3}).{6,}")
+_PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|nobg)[-_ ]")
 
 
 def origin_name(key: str) -> str:
@@ -65,9 +66,8 @@ def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_ou
     """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
     photos = {photo_stem(name).casefold(): name for name in held_out}
     for name, likeness in pictures:
-        file = posixpath.basename(name).casefold()
-        ends = (file[start.end() :] for start in re.finditer(r"^|[-_ ]", file))  # `crop_IMG_0012.png` has a prefix
-        if not likeness.whole and (stems := photos.keys() & {stem for end in ends for stem in telling_stems(end)}):
+        file = _PREFIX.sub("", posixpath.basename(name).casefold())
+        if not likeness.whole and (stems := photos.keys() & telling_stems(file)):
             raise SegmillError(
                 f"{who}: the cut-out {name} is named after the held-out photo {photos[max(stems)]}, so a score may be "
                 "too high. Leave it out or, if it comes from another photo, rename it."

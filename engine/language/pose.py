@@ -24,8 +24,8 @@ _UNHANDED = PEOPLE | word_set(
     chicken duck fish insect bee butterfly"""
 )
 _SIZE = re.compile(
-    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|short|long|tall|size \w+|m ?\d+|x*[sl]|m|a{2,4}"
-    r"|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
+    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|size \w+|m ?\d+|x*[sl]|m|a{2,4}"
+    r"|(short|long|tall)(?! (sleeve|hair|ear|tail))|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
 )
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 
@@ -45,20 +45,24 @@ def gives_pose(name: str) -> bool:
 def told_by_pose(names: Collection[str]) -> set[str]:
     """Those that give a pose, and those that differ from one only by that, as `pole` does from `leaning_pole`."""
     posed = set(filter(gives_pose, names))
-    return posed | _differing_only_by(_ATTITUDE, names) if posed else posed
+    return posed.union(*_differing_only_by(_ATTITUDE, names).values()) if posed else posed
 
 
-def told_by_size(names: Iterable[str]) -> set[str]:
-    """Those that differ from another only by a size, as `small_egg` and `large_egg` do, or `cola 330ml` and `cola`."""
-    return _differing_only_by(_SIZE, names)
+def told_by_size(names: Collection[str]) -> list[set[str]]:
+    """Groups that differ only by a size, as `small_egg` and `large_egg` do, or `cola 330ml` and `cola`.
+
+    Names that are nothing but a size count only if all are: `S`, `M` and `L` are also among the letters.
+    """
+    return [own for rest, own in _differing_only_by(_SIZE, names).items() if rest or own == set(names)]
 
 
-def _differing_only_by(pattern: re.Pattern[str], names: Iterable[str]) -> set[str]:
+def _differing_only_by(pattern: re.Pattern[str], names: Iterable[str]) -> dict[str, set[str]]:
+    """By the words that they share."""
     alike = defaultdict[str, dict[str, str]](dict)
     for name in names:
         words = _spaced(name)
         alike[" ".join(pattern.sub("", words).split())][name] = words
-    return {name for own in alike.values() if len(set(own.values())) > 1 for name in own}
+    return {rest: set(own) for rest, own in alike.items() if len(set(own.values())) > 1}
 
 
 def _spaced(name: str) -> str:

@@ -32,13 +32,15 @@ class Rules:
         self._layout = layout
         given = _by_category(catalogue, layout)
         self._posed = told_by_pose([one.name for one in catalogue.categories])
-        by_size = told_by_size(one.name for one in catalogue.categories)
-        self.in_proportion = [
-            position
+        unsized = {
+            one.name: position
             for position, (one, habit) in enumerate(zip(catalogue.categories, habits, strict=True))
-            if one.name in by_size and not (habit.sized or layout.own_size or given.get(one, ClassSettings()).size)
-        ]
-        self._largest = _longest_side(catalogue, self.in_proportion) if self.in_proportion else 0
+            if not (habit.sized or layout.own_size or given.get(one, ClassSettings()).size)
+        }
+        self.in_proportion = dict[int, int]()  # the RULE's `largest`, by a category's position
+        for group in told_by_size([one.name for one in catalogue.categories]):
+            if members := [unsized[name] for name in group & unsized.keys()]:
+                self.in_proportion |= dict.fromkeys(members, _longest_side(catalogue, members))
         self._tables = []
         for b, (bank, positions) in enumerate(zip(catalogue.banks, catalogue.positions, strict=True)):
             rules = []
@@ -55,8 +57,8 @@ class Rules:
         held = [one.name for one in catalogue.pasted_categories() if one.name in self._posed and one not in given]
         note = f"Neither turned nor stretched, since their names give a pose (see layout.classes): {listing(held)}."
         self.notes = [note] if held and (layout.rotate or layout.stretch) else []
-        if self._largest:
-            sized = listing([catalogue.categories[position].name for position in self.in_proportion])
+        if self.in_proportion:
+            sized = listing([catalogue.categories[position].name for position in sorted(self.in_proportion)])
             self.notes.append(f"These keep their cut-outs' relative sizes, which their names give: {sized}.")
 
     def _rule(self, names: set[str], given: ClassSettings, habit: Habit, position: int) -> tuple[float, ...]:
@@ -71,15 +73,14 @@ class Rules:
             rotate = stretch = 0
         if given.max_angle is not None:
             rotate = layout.rotate or 1
-        in_proportion = position in self.in_proportion
         return (
             flip if given.flip is None else given.flip,
             rotate,
             next(angle for angle in (given.max_angle, layout.max_angle, habit.max_angle) if angle is not None),
             stretch if given.stretch is None else given.stretch,
             *(given.size if isinstance(given.size, tuple) else (0, 0)),
-            given.size == "own" or (layout.own_size and not given.size) or in_proportion,
-            self._largest * in_proportion,
+            given.size == "own" or (layout.own_size and not given.size) or position in self.in_proportion,
+            self.in_proportion.get(position, 0),
             position,
         )
 

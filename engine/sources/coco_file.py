@@ -63,16 +63,18 @@ class SplitFields(msgspec.Struct, gc=False, kw_only=True):
     subset: Any = None
     set: Any = None
     is_train: Any = None
-    is_valid: Any = None
     tags: Any = None
 
     def split_fields(self) -> dict[str, Any]:
-        return {name: value for name in SplitFields.__struct_fields__ if (value := getattr(self, name)) is not None}
+        """With only those tags that name a split."""
+        tags = [tag for tag in self.tags if split_of_folder(str(tag))] if isinstance(self.tags, list) else []
+        fields = {name: getattr(self, name) for name in SplitFields.__struct_fields__} | {"tags": tags or None}
+        return {name: value for name, value in fields.items() if value is not None}
 
     def stated_split(self) -> Split | None:
-        tags = map(str, self.tags if isinstance(self.tags, list) else ())
-        said = (split_in(name, str(value)) for name, value in self.split_fields().items())
-        return strictest([*said, *map(split_of_folder, tags)])
+        fields = self.split_fields()
+        said = (split_in(name, str(value)) for name, value in fields.items())
+        return strictest([*said, *map(split_of_folder, fields.get("tags", ()))])
 
 
 class _Image(SplitFields, gc=False):

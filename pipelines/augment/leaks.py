@@ -16,13 +16,13 @@ from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import likenesses
 from segmill.engine.language.parts import Parts
 from segmill.engine.layout.distractors import Classes
-from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.splits import in_held_out_folder
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.pipelines.compose.leaks import copies_among, require_no_class, require_none_held_out
 
 PHOTOS_READ = 2000
 WITHIN = 0.9  # of a box
-OFTEN = 0.25  # of a class's objects
+OFTEN = 0.45  # of a class's objects
 FEW = 3
 
 
@@ -39,7 +39,7 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
             f"`backgrounds`: {printable(str(folder / name))} is the dataset's {entry.split} photo "
             f"{entry.photo.name}. Give only other photos, with none of the classes in them."
         )
-    held_out = (name for name in dataset.unlabelled if split_of_path(name) not in (None, "train"))
+    held_out = filter(in_held_out_folder, dataset.unlabelled)
     tests = {(dataset.root / name).resolve() for name in held_out}
     for name in names if tests else ():
         if (folder / name).resolve() in tests:
@@ -91,19 +91,22 @@ def _require_no_parts(dataset: LabelledDataset, bank: Bank, pasted: Sequence[Cat
                 )
 
 
-def _usually_enclosed(dataset: LabelledDataset) -> dict[int | None, set[int]]:
+def _usually_enclosed(dataset: LabelledDataset) -> dict[int, set[int]]:
     """For each class, the others that its boxes often hold in the dataset's own photos, as a person's hold helmets."""
-    totals = Counter[int | None]()
-    holding = Counter[tuple[int | None, int]]()
+    totals = Counter[int]()
+    holding = Counter[tuple[int, int]]()
     for entry in dataset.training[:: 1 + len(dataset.training) // PHOTOS_READ]:
-        items = [item for item in entry.objects if item.box]
+        items = [item for item in entry.objects if item.box and item.category_id is not None]
+        classes = np.array([item.category_id for item in items])
+        totals.update(classes.tolist())
+        if len(set(classes)) < 2:
+            continue
         boxes = np.array([item.box for item in items], float)
-        within = coco.iou(boxes, boxes, [True] * len(boxes)) if items else np.empty((0, 0))  # of each row, in a column
-        for outer, shares in zip(items, np.transpose(within), strict=True):
-            totals[outer.category_id] += 1
-            inner = {item.category_id for item, share in zip(items, shares, strict=True) if share >= WITHIN}
-            holding.update((outer.category_id, one) for one in inner if one is not None and one != outer.category_id)
-    enclosed = defaultdict[int | None, set[int]](set)
+        areas = boxes[:, 2] * boxes[:, 3]
+        within = coco.iou(boxes, boxes, [True] * len(boxes)) >= WITHIN  # each row's box, in each column's
+        inner, outer = np.nonzero(within & (2 * areas[:, None] < areas) & (classes[:, None] != classes))
+        holding.update((int(classes[at]), part) for at, part in set(zip(outer, classes[inner].tolist(), strict=True)))
+    enclosed = defaultdict[int, set[int]](set)
     for (whole, part), count in holding.items():
         if count >= max(FEW, OFTEN * totals[whole]):
             enclosed[whole].add(part)

@@ -45,7 +45,7 @@ class Examples:
         self._slopes = self._fitted_slopes(classes, offsets).round(7)
         offsets[:, FOOT] -= self._slopes[classes] * offsets[:, TALL]
         self._reaches = self._widened(classes, offsets[:, ACROSS:TALL], survey.photos).round(7)
-        by_size = told_by_size(category.name for category in survey.categories)
+        by_size = set[str]().union(*told_by_size([category.name for category in survey.categories]))
         # For each class, whether it keeps to its own examples' sizes, since another size would be another class.
         self.sized = np.array([*(one.name in by_size for one in survey.categories), False]) & (self.counts > 0)
         self.sized |= self._of_distinct_sizes(means[:, LENGTH], self._sums(classes, offsets**2)[:, LENGTH])

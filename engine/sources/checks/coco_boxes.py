@@ -25,6 +25,7 @@ SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
+THIN = 10  # pixels. Any outline so thin is nearly its box
 ROUNDING = 1  # pixels
 
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
@@ -96,7 +97,9 @@ def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:
 
 def drop_boxes_among_outlines(photos: Sequence[LabelledPhoto]) -> list[str]:
     """In a class whose outlines are far from filling their boxes, a polygon that is its box was drawn as one."""
-    repeats = [(entry, at) for entry in photos for at, item in enumerate(entry.objects) if _repeats_box(item)]
+    placed = ((entry, at, item) for entry in photos if not entry.fault for at, item in enumerate(entry.objects))
+    wide = ((entry, at, item) for entry, at, item in placed if item.box and min(item.box[2:]) > THIN)
+    repeats = [(entry, at) for entry, at, item in wide if _repeats_box(item)]
     fills = {entry.objects[at].category_id: list[float]() for entry, at in repeats}
     for entry in photos if repeats else ():
         for item in entry.objects:

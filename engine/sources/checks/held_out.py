@@ -6,7 +6,13 @@ from pathlib import PurePosixPath
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import Likeness, likenesses, originals, turns
 from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.splits import split_of_folder, split_of_path, split_of_stem, splits_by_folder
+from segmill.engine.sources.finding.splits import (
+    in_held_out_folder,
+    split_of_folder,
+    split_of_path,
+    split_of_stem,
+    splits_by_folder,
+)
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
 
@@ -80,7 +86,7 @@ def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -
     def place(file: str) -> tuple[str, ...]:
         return tuple(part for part in bare(file).split("/")[:-1] if not split_of_folder(part))
 
-    tests = [file for file in dataset.unlabelled if split_of_path(file) not in (None, "train")]
+    tests = list(filter(in_held_out_folder, dataset.unlabelled))
     places = {place(entry.file) for entry in training} if tests else ()
     return [file for file in tests if place(file) in places]
 

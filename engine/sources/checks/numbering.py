@@ -10,5 +10,6 @@ def counted_from(used: Collection[int], listed: Collection[int]) -> int | None:
     """
     if set(used) <= set(listed):
         return None
-    starts = 0, 1, min(listed, default=0) + 1
+    unbroken = bool(listed) and max(listed) - min(listed) < len(listed)
+    starts = (0, 1, min(listed) + 1) if unbroken else (0, 1)
     return next((first for first in starts if first <= min(used) and max(used) < first + len(listed)), None)

@@ -36,7 +36,7 @@ LEAST_OWN_OBJECT = 0.25  # of the mask. Many small pieces are a word or a spray
 LEAST_EXTRA = 0.03  # of the largest piece: one as large may be another object, if it stands clear
 CLEAR = 0.15  # of the largest piece's longer side
 THIN_MARGIN = 3  # pixels. A margin so thin says that the file is to be kept whole
-PAGE = "a picture on a plain page, which may be the object or only its photo"
+PAGE = "a picture on a plain page, which may be the object or only its photo (a 1-pixel margin keeps it whole)"
 
 _MATTE_NAME = re.compile(
     r"(?<![a-z])(alpha|matte|mask(crop)?|trimap|seg(mentation)?|label|gt|depth)s?(?![a-z])", re.IGNORECASE

@@ -105,8 +105,8 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
                 rows = _rows(tree.root / entry.labels)
                 used[entry.split].update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
                 landmarks.update(_has_landmarks(row) for _, row in rows if len(row) >= 9 and not _extra(row, config))
-                sixths.update(row[5] for _, row in rows if len(row) == 6)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
+                sixths.update(row[5] for _, row in rows if len(row) == 6)
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
     for numbers in used.values():
@@ -193,7 +193,9 @@ def _require_same_numbers(config: Config, used: set[int]) -> None:
 
 def _refuse_angles(root: Path, sixths: set[float]) -> None:
     """A sixth number that is neither a score nor a track's id would turn the box."""
-    if not (all(0 <= value <= 1 for value in sixths) or all(value > 0 and value.is_integer() for value in sixths)):
+    scores = all(0 <= value <= 1 for value in sixths)
+    lowest = 0 if max(sixths, default=0) < 2 * len(sixths) else 1  # ids from 0 leave few gaps
+    if not (scores or all(value >= lowest and value.is_integer() for value in sixths)):
         raise SegmillError(
             f"The rows of {root} have a sixth number that seems to be an angle, and tools differ in how they measure "
             "that. Write each oriented box as its four corners."
@@ -218,7 +220,7 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
     seconds = {stem_of(stray.labels): stray.labels for stray in strays}
     for entry in photos:
         second = seconds.get(stem_of(entry.file))
-        if entry.file in pairs.tied or (second and tree.lines(second) != tree.lines(entry.labels)):
+        if entry.file in pairs.tied or (second and not _same_rows(tree.root / second, tree.root / entry.labels)):
             entry.fault = Skipped(entry.photo.name, TIED)
     orphaned = any(stray.split == "train" and _ROW.match(tree.head(stray.labels)) for stray in strays)
     doubt_unlabelled(tree, photos, [stray.labels for stray in strays], orphaned)
@@ -247,6 +249,13 @@ def _rows(path: Path) -> list[tuple[int, tuple[float, ...]]]:
         except ValueError:
             raise SegmillError(f"line {number} is not numbers with spaces between them") from None
     return [(number, row) for number, row in rows if row]
+
+
+def _same_rows(first: Path, second: Path) -> bool:
+    try:
+        return {row for _, row in _rows(first)} == {row for _, row in _rows(second)}
+    except SegmillError:
+        return False
 
 
 def _read_rows(

@@ -164,8 +164,9 @@ def _listings(
         yield name, split, *listed(tree, name, known)
     by_id = {entry.photo.id: entry.file for entry in photos if entry.file}
     stems = set(map(posixpath.basename, known))
-    by_id |= {str(number): file for number, file in by_id.items() if str(number) not in stems}  # as a table has them
+    by_text = {str(number): file for number, file in by_id.items() if str(number) not in stems} | by_id
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
+        files = by_id if split_of_list(name) else by_text  # a `test.csv` may number its own rows
         for split, written in members.items():
-            lines = dict.fromkeys(by_id.get(one, str(one)) for one in written)
+            lines = dict.fromkeys(files.get(one, str(one)) for one in written)
             yield name, split, *_found(tree, name, lines, known)

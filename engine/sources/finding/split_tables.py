@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,13 +11,13 @@ import yaml
 
 from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_list, split_of_stem
+from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_list
 from segmill.engine.sources.finding.tree import Tree
 
 Members = dict[Split, list[str | int]]  # paths, names or image ids, as written
 
 TITLE_ROWS = 10
-_SPLIT_HEADING = re.compile(r"(data[ _-]?)?(split|set|subset|partition|phase|stage|usage|fold)([ _-]?name)?")
+_SPLIT_HEADING = re.compile(r"(data[ _-]?)?(split|set|subset|partition|phase|stage|usage|k?fold)([ _-]?name)?")
 _FLAG_HEADING = re.compile(r"is[ _-]?(train|training|val|valid|validation|test)")
 _PHOTO_HEADING = re.compile(r"(image|img|photo|file)?[ _-]?(id|name|path)|image|img|photo|file")
 _SPLIT_FILE = re.compile(r"(?<![a-z])(splits?|partitions?)(?![a-z])", re.IGNORECASE)
@@ -34,7 +34,7 @@ def split_tables(tree: Tree, labels: Container[str]) -> Iterator[tuple[str, Memb
             yield name, _table(tree, name, r"[,;\t]")
         elif suffix != ".txt":
             yield name, _document(tree, name, suffix)
-        elif named_for_splits(name) and not _is_one_list(tree, name):
+        elif named_for_splits(name) and not _is_one_list(name):
             yield name, _table(tree, name, r"[,;\t]|\s+(?=\S+$)")
 
 
@@ -42,10 +42,9 @@ def named_for_splits(name: str) -> bool:
     return bool(_SPLIT_FILE.search(PurePosixPath(name).stem))
 
 
-def _is_one_list(tree: Tree, name: str) -> bool:
-    """`val_split.txt` is. `list_eval_partition.txt`, with a number after each photo, is not."""
-    first = tree.head(name).partition(b"\n")[0].strip()
-    return bool(split_of_list(name)) and not re.search(rb"\.\w+\s+\d$", first)
+def _is_one_list(name: str) -> bool:
+    """`val_split.txt` is. `list_eval_partition.txt` is of all the photos."""
+    return bool(split_of_list(name)) and "partition" not in name.casefold()
 
 
 def _table(tree: Tree, name: str, separator: str) -> Members:
@@ -59,7 +58,12 @@ def _table(tree: Tree, name: str, separator: str) -> Members:
     rows = [_cells(line, separator) for line in tree.lines(name)[0 if at is None else at + 1 :]]
     records = [dict(zip([*heading, *map(str, range(len(row)))], row, strict=False)) for row in rows]
     members = _by_record(records, named)
-    if named_for_splits(name) and "fold" not in heading and not members and any(map(_has_photo, rows)):
+    if members or not named_for_splits(name):
+        return members
+    # The last column may have the words under a heading such as `type`.
+    members = _by_record([{"split": row[-1]} | record for row, record in zip(rows, records, strict=True)])
+    coded = sum(record.get("split", record.get("partition", "")).isdecimal() for record in records)
+    if not members and 2 * coded > len(records):
         raise SegmillError(
             f"{tree.root / name} seems to give the photos' splits, but not in words. Give it the columns `file` and "
             "`split`, with `train`, `val` or `test` in the second, or move it away."
@@ -86,11 +90,7 @@ def _is_photo(value: object) -> bool:
     return isinstance(value, str) and value.lower().endswith(SUFFIXES)
 
 
-def _has_photo(row: list[str]) -> bool:
-    return len(row) > 1 and any(map(_is_photo, row))
-
-
-def _by_record(records: Iterable[Mapping[str, Any]], otherwise: Split | None = None) -> Members:
+def _by_record(records: Sequence[Mapping[str, Any]], otherwise: Split | None = None) -> Members:
     members: Members = defaultdict(list)
     for record in records:
         named = (value for field, value in record.items() if _PHOTO_HEADING.fullmatch(field.casefold()))
@@ -99,13 +99,16 @@ def _by_record(records: Iterable[Mapping[str, Any]], otherwise: Split | None = N
         split = next(filter(None, said), otherwise)
         if split and isinstance(photo, str | int) and photo != "":
             members[split].append(photo)
+    flagged = any(field.casefold() == "is_valid" for record in records[:1] for field in record)
+    if flagged and 2 * len(members.get("validation", ())) > len(records):
+        return defaultdict(list)  # it says which photos are sound
     return members
 
 
 def split_in(field: str, value: str) -> Split | None:
     """`is_valid` says so of a photo that is held out, and `is_train` of one that isn't."""
     if _SPLIT_HEADING.fullmatch(field):
-        return split_of_folder(value) or split_of_stem(value)
+        return split_of_folder(re.sub("^(Public|Private)", "", value))  # as Kaggle divides its test photos
     flag = _FLAG_HEADING.fullmatch(field)
     if not flag or value.casefold() not in _FLAGS:
         return None
@@ -145,7 +148,7 @@ def _parsed(tree: Tree, name: str, suffix: str) -> Any:
         text = file.read().removeprefix(b"\xef\xbb\xbf")
     try:
         if is_yaml:
-            return yaml.load(text, yaml.BaseLoader)
+            return next(yaml.load_all(text, yaml.BaseLoader), None)
         return msgspec.json.Decoder().decode_lines(text) if suffix == ".jsonl" else msgspec.json.decode(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError, yaml.YAMLError) as error:
         if named_for_splits(name):

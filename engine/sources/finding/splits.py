@@ -12,6 +12,7 @@ _WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
     "trainval": "train",
+    "train_val": "train",
     "val": "validation",
     "valid": "validation",
     "validation": "validation",
@@ -53,6 +54,10 @@ def split_of_folder(name: str) -> Split | None:
 def split_of_path(name: str) -> Split | None:
     """By the folders that a file lies in."""
     return strictest(map(split_of_folder, name.split("/")[:-1]))
+
+
+def in_held_out_folder(name: str) -> bool:
+    return split_of_path(name) not in (None, "train")
 
 
 def split_of_stem(stem: str) -> Split | None:

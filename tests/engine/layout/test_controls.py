@@ -10,7 +10,7 @@ from PIL import Image
 
 from segmill.api import Paste, Scenes, SegmillError, compose, import_bank
 from segmill.engine.compositor.backends import Backends
-from segmill.engine.language.pose import gives_pose
+from segmill.engine.language.pose import gives_pose, told_by_size
 from segmill.engine.layout import regions
 from segmill.pipelines.recipes.recipe import READY, make_recipe
 from segmill.pipelines.verify import verify
@@ -264,3 +264,8 @@ def test_paste_refuses_a_label_that_is_a_part_of_what_it_pastes(tmp_path):
     assert paste(photo, boxes=[[0, 0, 9, 9]], labels=["dog"], index=0).labels == ["dog", "person"]
     with pytest.raises(SegmillError, match="shows a 'face'"):
         paste(photo, boxes=[[0, 0, 9, 9]], labels=["face"], index=0)
+
+
+def test_letters_and_sleeves_are_no_sizes():
+    assert told_by_size(list("ALMS")) == told_by_size(["long_sleeved_shirt", "short_sleeved_shirt"]) == []
+    assert told_by_size(list("SML")) == [set("SML")]

@@ -11,7 +11,7 @@ from segmill.engine.models.sam.matting import DOUBTFUL, SamMatting
 from segmill.engine.sources.cutting import backdrop
 from segmill.engine.sources.cutting.borders import BORDERED
 from segmill.engine.sources.cutting.boxes import Guess
-from segmill.engine.sources.cutting.product_photos import PAGE, Cutter, refuse_matte
+from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.formats import cutouts
 from tests.support import save_image
 
@@ -191,7 +191,7 @@ def test_a_page_in_a_border_or_at_an_angle_is_not_taken_for_the_object():
     bordered = np.pad(page, ((30, 30), (30, 30), (0, 0)), constant_values=255)
     straightened = np.asarray(Image.fromarray(page).rotate(4, expand=True))
     for rgba in (bordered, straightened):
-        with pytest.raises(UnusableError, match=PAGE):
+        with pytest.raises(UnusableError, match="a plain page"):
             cut(rgba)
     card = photo(WHITE, (BALL | disc(25, 25, 8), RED))
     assert not cut(np.asarray(Image.fromarray(card).rotate(4, expand=True))).matte
@@ -217,7 +217,7 @@ def test_a_scene_in_a_plain_border_is_skipped_and_a_book_is_cut():
 
 def test_a_page_in_a_wide_transparent_margin_is_not_taken_for_the_object_unless_that_is_trimmed():
     page = photo(WHITE, (BALL, RED), (disc(120, 120, 45), (20, 90, 20)))
-    with pytest.raises(UnusableError, match=PAGE):
+    with pytest.raises(UnusableError, match="a plain page"):
         cut(np.pad(page, ((40, 40), (20, 20), (0, 0))))
     assert not cut(np.pad(page, ((1, 1), (1, 1), (0, 0)))).matte
 

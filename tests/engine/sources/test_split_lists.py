@@ -26,6 +26,8 @@ ANT = made.shape("ant", made.outline((8, 8, 16, 16)))
         ("labels.csv", "name;is_train\na;1\nc;0\n"),
         ("usage.csv", "file,Usage\na.png,Training\nc.png,PublicTest\n"),
         ("metadata.jsonl", '{"file_name": "a.png", "split": "train"}\n{"file_name": "c.png", "split": "val"}'),
+        ("data_split.csv", "file,type\na.png,train\nc.png,test"),
+        ("split.csv", "file,split\na.png,train_val\nb.png,train_val\nc.png,test"),
         ("split.txt", "a.png train\nc.png val"),
         ("split.yaml", "train: [a, b]\nval: [c]"),
         ("roles.json", {"a.png": "train", "c.png": "val"}),
@@ -96,3 +98,22 @@ def test_darknets_settings_name_the_validation_list(tmp_path):
     put(tmp_path / "obj.data", "classes = 1\r\nvalid = data/second.txt\r\n")
     put(tmp_path / "second.txt", "data/b.png")
     assert usable(tmp_path) == ["a.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("train_split.txt", "a.png 1\nb.png 0"),
+        ("split.csv", "file,kfold\na.png,0\nb.png,1"),
+        ("split_info.txt", "The first photo is a.png"),
+        ("meta.csv", "file,is_valid\na.png,true\nb.png,true"),
+        ("meta.csv", "file,stage\na.png,early dev\nb.png,ripe"),
+        ("test.csv", f"id,prediction\n{ord('a')},1"),
+    ],
+)
+def test_tables_that_only_look_like_splits_hold_nothing_out(tmp_path, name, text):
+    for stem in "ab":
+        photo(tmp_path / f"{stem}.png")
+    put(tmp_path / "all.json", made.coco_content("ab"))
+    put(tmp_path / name, text)
+    assert usable(tmp_path) == ["a.png", "b.png"]

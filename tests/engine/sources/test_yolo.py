@@ -179,7 +179,7 @@ def test_a_column_of_angles_is_not_left_out_as_scores_and_track_ids_are(tmp_path
     save_image(tmp_path / "images" / "a.png", made.pixels("a"))
     put(tmp_path / "classes.txt", "ship")
     rows = "0 0.3 0.3 0.2 0.1 {}\n0 0.7 0.7 0.2 0.1 {}"
-    for sixths in ((0.4, 1), (3, 45)):
+    for sixths in ((0.4, 1), (3, 45), (0, 2)):
         put(tmp_path / "labels" / "a.txt", rows.format(*sixths))
         assert len(open_dataset(tmp_path).photos[0].objects) == 2
     put(tmp_path / "labels" / "a.txt", rows.format(*angles))
