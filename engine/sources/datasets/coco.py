@@ -77,7 +77,8 @@ def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | N
     refuse_shares(path, photos)
     refuse_stray_masks(path, photos)
     notes = drop_box_outlines(path, photos)
-    if empty := [entry.photo.name for entry in photos if not (entry.objects or entry.fault or entry.left_out)]:
+    empty = [entry.photo.name for entry in photos if not (entry.objects or entry.fault or entry.left_out)]
+    if 0 < len(empty) < len(photos):
         notes.append(f"With no annotation, and so no objects: {counted(len(empty), 'photo')}, such as {empty[0]}.")
     masks = (masks or path.with_suffix("")) if content.panoptic else None
     if masks:

@@ -237,3 +237,13 @@ def test_voc_boxes_out_of_their_places_are_not_passed_over(tmp_path, objects):
     save_image(tmp_path / "a.png", made.pixels("a"))
     put(tmp_path / "a.xml", f"<annotation>{objects.format('<name>ant</name>', box)}</annotation>")
     assert open_dataset(tmp_path).photos[0].fault.reason == "a malformed label file"
+
+
+def test_coco_photos_with_no_annotation_are_counted_unless_all_are_so(tmp_path):
+    for stem in "ab":
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+    some, none = (
+        open_dataset(put(tmp_path / "all.json", made.coco_content("ab") | {"annotations": kept})).notes
+        for kept in (made.coco_content("a")["annotations"], [])
+    )
+    assert (some, none) == (["With no annotation, and so no objects: 1 photo, such as b.png."], [])
