@@ -24,6 +24,8 @@ from segmill.pipelines.cli import (
 )
 from segmill.pipelines.cli.terminal import flags, say, with_flags
 
+STOP_SECONDS = 30  # for tidying up after Ctrl-C
+
 app = typer.Typer(
     help="Paste object cut-outs into scenes, and write exactly labelled training images.",
     no_args_is_help=True,
@@ -47,6 +49,8 @@ def _note_flags(context: typer.Context) -> None:
 def _stop(number: int, _: object) -> None:
     """Leaving by an exception ends the workers and removes partial files."""
     os.write(2, b"\nStopped. What was finished is kept.\n")
+    # The exception may come in the middle of anything, and leave a lock held. Every job survives being killed.
+    signal.alarm(STOP_SECONDS)
     sys.exit(128 + number)
 
 

@@ -19,7 +19,7 @@ from segmill.pipelines.run.placement import placement
 from segmill.pipelines.verify import verify
 from tests.support import files_in, run_cli
 
-COUNT = 800
+COUNT = 1200
 SETTINGS = {"size": 128, "shard_size": 40}
 FLAGS = ["--count", COUNT, "--size", 128, "--shard-size", 40, "--device", "cpu"]
 
@@ -54,7 +54,7 @@ def gone(process):
 def running(bank, out):
     """A job with two workers that has committed a shard. Afterwards, none of its processes may be left."""
     job = start(bank, out, "--workers", 2, start_new_session=True)
-    until(lambda: list(out.glob("*.tar")))
+    until(lambda: len(list(out.glob("*.tar"))) > 2)  # a shard is committed only after it has its name
     children = psutil.Process(job.pid).children(recursive=True)
     yield job, [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
     until(lambda: all(map(gone, children)))
@@ -76,6 +76,12 @@ def test_a_signal(demo_bank, tmp_path, whole, number):
         assert "Stopped" in errors and not list(tmp_path.glob(".shard*"))
     assert 0 < compose(demo_bank, tmp_path, COUNT, workers=1, device="cpu", **SETTINGS).made < COUNT
     assert files_in(tmp_path) == whole
+
+
+def test_a_command_that_hangs_while_stopping_is_ended():
+    script = "import time\nfrom segmill.pipelines import cli\ncli.STOP_SECONDS = 1\ntry: cli._stop(2, None)\n"
+    done = subprocess.run([sys.executable, "-c", script + "finally: time.sleep(100)"], timeout=60, capture_output=True)
+    assert done.returncode == -signal.SIGALRM
 
 
 def test_a_dead_worker_is_replaced_and_a_second_job_is_refused(demo_bank, tmp_path, whole):
@@ -109,6 +115,8 @@ for round in range(400):
     status = os.waitpid(child, 0)[1]
     assert os.WIFSIGNALED(status) or status == 0
     killed += os.WIFSIGNALED(status)
+    if killed > 10 and not os.path.exists("out/shard-000000.tar"):  # the machine has got busier since it was timed
+        span *= 1.2
 print(killed, len([name for name in os.listdir("out") if name.endswith(".tar")]))
 run("out", int(sys.argv[2]))
 """

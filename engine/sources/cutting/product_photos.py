@@ -97,7 +97,7 @@ def refuse_matte(name: str, rgba: Host) -> None:
     grey = rgba[..., 0]
     is_grey = bool((rgba[..., 1:3] == grey[..., None]).all())
     black_and_white = is_grey and np.mean((grey < FLAT) | (grey > 255 - FLAT)) > BLACK_OR_WHITE
-    white_on_black = is_grey and on_black and bool(((grey == 0) | (grey == 255)).all())
+    white_on_black = is_grey and on_black and np.array_equal(np.unique(grey), (0, 255))
     if white_on_black or (named and (black_and_white or on_black)):
         raise UnusableError("a matte, not a picture")
 
