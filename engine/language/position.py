@@ -81,8 +81,8 @@ def without_position(text: str) -> str | None:
     return None if said[-1] in BOUNDARIES or said[0] in BOUNDARIES - ARTICLES else rest
 
 
-_OTHER = {"left": "right", "right": "left"}
-_LEFT_OR_RIGHT = re.compile("|".join(_OTHER))
+OPPOSITE = {"left": "right", "right": "left"}
+_LEFT_OR_RIGHT = re.compile("|".join(OPPOSITE))
 # Generous, since a false match only spares something a flip.
 _DIRECTION = re.compile(r"left|right|east|west|clockwise|starboard|(?<![a-z])(?:c?cw|[lr]h?s?|port)(?![a-z])", re.I)
 
@@ -91,7 +91,7 @@ def mirror_twins(names: Iterable[str]) -> set[str]:
     """Those that a mirror makes into another of them, as it does `left_hand` and `right_hand`."""
     sided = {name: name.casefold() for name in names if _LEFT_OR_RIGHT.search(name.casefold())}
     known = set(sided.values())
-    return {name for name, own in sided.items() if _LEFT_OR_RIGHT.sub(lambda side: _OTHER[side[0]], own) in known}
+    return {name for name, own in sided.items() if _LEFT_OR_RIGHT.sub(lambda side: OPPOSITE[side[0]], own) in known}
 
 
 def gives_direction(name: str) -> bool:

@@ -79,6 +79,7 @@ def with_distractors(catalogue: Catalogue, path: str, side: str) -> Catalogue:
 def require_always_labelled(label: str, catalogue: Catalogue) -> None:
     """Refuse a caller's class of which a distractor may be one, or which a pasted thing has as a part."""
     own = [Category(0, label)]
+    classes = Classes(own)
     parts = Parts(own)
     for bank, positions in zip(catalogue.banks, catalogue.positions, strict=True):
         distracts = bool(catalogue.distractors) and bank is catalogue.banks[-1]
@@ -87,7 +88,7 @@ def require_always_labelled(label: str, catalogue: Catalogue) -> None:
         else:
             pasted = np.flatnonzero(np.isin(positions, catalogue.tables.shelves["category"]))
         for other in (bank.categories[at] for at in pasted.tolist()):
-            if distracts and Classes(own).may_have(other):
+            if distracts and classes.may_have(other):
                 raise SegmillError(
                     f"The distractor {other.name!r} may be a {label!r} of your `labels`, and would go unlabelled. "
                     "List all your classes in selection.categories."

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from segmill.engine.expressions.form import Clause
+from segmill.engine.language.position import OPPOSITE
 from segmill.engine.language.tokens import words_of
 
 _SIDE = re.compile(r"\b(?:left|right)(?=(?:most)?\b)", re.IGNORECASE)
-_OPPOSITE = {"left": "right", "right": "left"}
 
 # What a mirror may falsify, though it has no word to swap: writing, clock faces, the compass, an order that is counted
 # from the left without saying so, and the short and misspelt sides of typed text.
@@ -73,7 +73,7 @@ def _unnamed(text: str, names: Sequence[str]) -> str:
 
 def _swap(text: str, sides: list[re.Match[str]]) -> str:
     for side in reversed(sides):
-        other = _OPPOSITE[side[0].lower()]
+        other = OPPOSITE[side[0].lower()]
         if side[0].isupper():
             other = other.upper()
         elif side[0].istitle():
@@ -87,8 +87,8 @@ def _mirror(clause: Clause) -> int:
     count = 0
     for field in ("region", "relation", "rank"):
         start, space, side = getattr(clause, field).rpartition(" ")
-        if side in _OPPOSITE:
-            setattr(clause, field, start + space + _OPPOSITE[side])
+        if side in OPPOSITE:
+            setattr(clause, field, start + space + OPPOSITE[side])
             count += 1
     return count
 

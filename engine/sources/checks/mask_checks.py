@@ -74,7 +74,8 @@ def require_one_object_each(root: Path, names: Sequence[str]) -> None:
         ids = object_ids(pixels)
         for value in [value for value in distinct(ids).tolist() if value][:MOST_VALUES]:
             areas = cv2.connectedComponentsWithStats((ids == value).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-            scattered += [name] * bool(np.count_nonzero(areas >= LIKE_SIZED * areas.max()) > 1)
+            if np.count_nonzero(areas >= LIKE_SIZED * areas.max()) > 1:
+                scattered.append(name)
             total += 1
     if total >= FEW and 2 * len(scattered) > total:
         raise SegmillError(
@@ -91,7 +92,8 @@ def refuse_trimaps(root: Path, names: Sequence[str]) -> None:
     for name, pixels, _ in _some(root, names):
         ids = object_ids(pixels, VOID if 1 in pixels else ())
         outermost = distinct(ids[cv2.dilate((pixels == 0).view(np.uint8), np.ones((3, 3), np.uint8)) > 0])
-        rimmed += [name] * (len(distinct(ids)) == 3 and len(outermost) == 2)
+        if len(distinct(ids)) == 3 and len(outermost) == 2:  # each count includes the background
+            rimmed.append(name)
         total += bool(ids.any())
     if len(rimmed) >= 2 and 2 * len(rimmed) > total:
         raise SegmillError(
