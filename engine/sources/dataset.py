@@ -15,8 +15,10 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.contradictions import (
+    refuse_numbered_names,
     refuse_one_number_for_all,
     refuse_overhanging,
+    refuse_placeless,
     skip_lesser_copies,
 )
 from segmill.engine.sources.checks.held_out import keep_out_of_training
@@ -63,9 +65,11 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     if (kept := _kept.get({}).get(path)) and not (beside.images or beside.masks):
         return replace(kept, notes=list(kept.notes))
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
+    refuse_placeless(path, dataset)
     for entry in dataset.photos:
         _drop_repeats(entry)
     refuse_one_number_for_all(path, dataset)
+    refuse_numbered_names(path, dataset)
     refuse_overhanging(path, dataset)
     keep_out_of_training(dataset)
     skip_lesser_copies(dataset)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from segmill.engine.categories import Category
 from segmill.engine.io.files import printable
@@ -15,6 +16,7 @@ from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.finding.matching import Match
 from segmill.engine.sources.finding.splits import Split
 from segmill.engine.sources.source import Skipped
+from segmill.kernels.arrays import Host
 
 Box = tuple[float, float, float, float]  # x, y, w, h
 Shape = Literal["mask", "oriented box", "box", "nothing"]
@@ -99,6 +101,12 @@ def measure(entry: LabelledPhoto, folder: Path) -> None:
     if rotated and entry.objects and not entry.shown_upright:
         entry.fault = Skipped(photo.name, "the photo has an EXIF rotation, and no size tells how it was annotated")
     entry.shown_upright = True
+
+
+def places(entry: LabelledPhoto) -> list[tuple[int | None, Host]]:
+    """Each object's class, and its box in shares of the photo's sides."""
+    sides = np.maximum([entry.photo.width, entry.photo.height] * 2, 1)
+    return [(item.category_id, np.divide(item.box or (0, 0, 0, 0), sides)) for item in entry.objects]
 
 
 def usable_box(x: float, y: float, w: float, h: float) -> Box | None:

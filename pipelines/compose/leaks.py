@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from segmill.engine.bank.format import Segment
 from segmill.engine.bank.origins import origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category
@@ -64,7 +65,7 @@ def copies_among(
 
 
 def require_one_class_each(catalogue: Catalogue) -> None:
-    """Refuse a cut-out's file that two banks have under different classes, or as both object and distractor."""
+    """Refuse a cut-out that two banks have under different classes, or as both object and distractor."""
     if len(catalogue.banks) < 2:
         return
     seen = dict[str, tuple[Bank, str]]()
@@ -72,12 +73,19 @@ def require_one_class_each(catalogue: Catalogue) -> None:
         for number in tables.numbers(np.arange(min(len(tables.members.array), MOST_COMPARED))).tolist():
             bank = catalogue.banks[number >> 32]
             segment = catalogue.segment(number)
-            if "annotation_id" in segment.provenance or not (digest := segment.provenance.get("photo_hash")):
+            if not (identity := _identity(segment)):
                 continue
             role = repr(catalogue.category(number).name) if tables is catalogue.tables else "a distractor"
-            other_bank, other_role = seen.setdefault(digest, (bank, role))
-            if role != other_role:
+            other_bank, other_role = seen.setdefault(identity, (bank, role))
+            if role != other_role and bank.folder != other_bank.folder:
                 raise SegmillError(
-                    f"{segment.key} is {role} in {bank.folder}, but the same file is {other_role} in "
+                    f"{segment.key} is {role} in {bank.folder}, but the same cut-out is {other_role} in "
                     f"{other_bank.folder}. Keep it in one of them."
                 )
+
+
+def _identity(segment: Segment) -> str:
+    """The hash of its file or, since a labelled photo has several objects, that of its pixels."""
+    if "annotation_id" in segment.provenance:
+        return f"{segment.width} {segment.height} {segment.levels[0].checksum}"
+    return segment.provenance.get("photo_hash", "")

@@ -252,3 +252,31 @@ def test_backgrounds_that_are_filed_under_a_class_are_refused(tmp_path):
     save_image(tmp_path / "photos" / "pedestrians" / "b.png", scene(3))
     with pytest.raises(SegmillError, match="the folder pedestrians"):
         check_backgrounds(dataset, tmp_path / "photos")
+
+
+def test_frames_that_differ_only_in_a_tiny_object_are_told_apart_by_its_label(tmp_path):
+    (tmp_path / "data.yaml").write_text("{train: images/train, val: images/val, names: [tile]}")
+    for name, x in {"train/a": 100, "val/c": 400, "train/copy": 400}.items():
+        pixels = scene(0, (1280, 720))
+        pixels[300:306, x : x + 6] //= 2
+        save_image(tmp_path / f"images/{name}.jpg", pixels, quality=60 if "copy" in name else 90)
+        (tmp_path / "labels" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"labels/{name}.txt").write_text(f"0 {(x + 3) / 1280} 0.42 0.005 0.008")
+    assert [entry.file for entry in open_dataset(tmp_path).photos if entry.fault] == ["images/train/copy.jpg"]
+
+
+def test_the_datasets_own_objects_are_no_distractors_under_another_name(tmp_path):
+    own = labelled(tmp_path / "set", {"a.png": 0, "b.png": 1})
+    renamed = bank_of(labelled(tmp_path / "other", {"x.png": 0}, classes=["zork"]))
+    with pytest.raises(SegmillError, match="the same cut-out is 'tile'"):
+        augment(own.parent, tmp_path / "out", 1, distractors=renamed, workers=1, device="cpu")
+
+
+def test_a_photo_with_a_box_outside_it_is_no_host(tmp_path):
+    file = labelled(tmp_path / "set", {"a.png": 0, "b.png": 1})
+    bank = bank_of(file)
+    content = json.loads(file.read_text())
+    content["annotations"].append({"id": 9, "image_id": 1, "category_id": 1, "bbox": [170, 20, 30, 30]})
+    file.write_text(json.dumps(content))
+    made = compose(bank, tmp_path / "out", 2, hosts=file, settings={"backgrounds.keep_boxes": True}, **SMALL)
+    assert made.skipped == {"b.png": "it has a box that lies outside it"}

@@ -403,5 +403,5 @@ def test_one_file_is_not_pasted_under_two_classes_or_as_a_distractor_too(tmp_pat
         import_bank(tmp_path / name, tmp_path / f"{name}.bank", workers=1)
     apples, bricks = tmp_path / "apple.bank", tmp_path / "brick.bank"
     for banks, keywords in (([apples, bricks], {}), ([apples], {"distractors": bricks})):
-        with pytest.raises(SegmillError, match="the same file is 'apple'"):
+        with pytest.raises(SegmillError, match="the same cut-out is 'apple'"):
             compose(banks, tmp_path / "out", 1, size=64, objects=1, **keywords)

@@ -1,24 +1,24 @@
 """Where a dataset's labels disagree with each other, or with how its photos are filed."""
 
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
-
-import numpy as np
 
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.finding.splits import split_of_folder
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
 from segmill.engine.sources.source import Skipped
-from segmill.kernels.arrays import Host
 
 LESSER = "a copy of it has labels that it lacks"
 SAME_PLACE = 0.02  # of a photo's side, by which two boxes of one object may differ
 FAR_OVER = 0.05  # of a photo's side
 MOST_OVER = 0.3  # of the boxes. Sets that box what is out of sight have fewer
 FEW_BOXES = 10
+
+_NUMBERED = re.compile(r"(.*[^\d _#-])[ _#-]?(\d{1,3})")
 
 
 def skip_lesser_copies(dataset: LabelledDataset) -> None:
@@ -57,17 +57,11 @@ def _has_only_some(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
     """Looks are not enough, since two labelled photos may differ in nothing but where their tiny defects are."""
     if len(entry.objects) >= len(other.objects):
         return False
-    theirs = _places(other)
+    theirs = places(other)
     return all(
         any(category == twin and abs(box - twin_box).max() <= SAME_PLACE for twin, twin_box in theirs)
-        for category, box in _places(entry)
+        for category, box in places(entry)
     )
-
-
-def _places(entry: LabelledPhoto) -> list[tuple[int | None, Host]]:
-    """Each object's class, and its box in shares of the photo's sides."""
-    sides = np.maximum([entry.photo.width, entry.photo.height] * 2, 1)
-    return [(item.category_id, np.divide(item.box or (0, 0, 0, 0), sides)) for item in entry.objects]
 
 
 def refuse_one_number_for_all(path: Path, dataset: LabelledDataset) -> None:
@@ -96,3 +90,38 @@ def refuse_overhanging(path: Path, dataset: LabelledDataset) -> None:
             f"In {path}, {over:,} of {len(boxes):,} boxes reach far outside their photos, so all may be written in "
             "another way than the format's, or for photos of another size. Mend them, or clip them if they are right."
         )
+
+
+def refuse_placeless(path: Path, dataset: LabelledDataset) -> None:
+    """Where most boxes have no width or no height, they are written in another way, and so are the rest."""
+    objects = [item for entry in dataset.photos if not (entry.fault or entry.panoptic_png) for item in entry.objects]
+    placeless = sum(item.shape == "nothing" for item in objects)
+    if placeless >= FEW_BOXES and 2 * placeless > len(objects):
+        raise SegmillError(
+            f"In {path}, {placeless:,} of {len(objects):,} objects have neither a mask nor a usable box. A box is "
+            "four numbers, with a width and a height above 0: see that its ends are not swapped."
+        )
+
+
+def refuse_numbered_names(path: Path, dataset: LabelledDataset) -> None:
+    """`apple-1` and `apple-2` count a photo's apples if every photo has them once each, and from the first on."""
+    if dataset.given_ids:
+        return
+    numbered = {one.id: found for one in dataset.categories if (found := _NUMBERED.fullmatch(one.name))}
+    runs = defaultdict[str, list[list[int]]](list)  # for each name, its numbers in each photo
+    for entry in dataset.photos if numbered else ():
+        own = defaultdict[str, list[int]](list)
+        for item in entry.objects:
+            if item.category_id in numbered:
+                name, number = numbered[item.category_id].groups()
+                own[name].append(int(number))
+        for name, numbers in own.items():
+            runs[name].append(sorted(numbers))
+    for name, photos in runs.items():
+        first = min(numbers[0] for numbers in photos)
+        counting = all(numbers == list(range(first, first + len(numbers))) for numbers in photos)
+        if counting and first <= 1 and len(set(map(len, photos))) > 1:
+            raise SegmillError(
+                f"In {path}, the numbers after {name!r} seem to count each photo's objects, and each would become a "
+                f"class. Call them all {name!r} or, if they are classes, list them in a classes.txt."
+            )

@@ -1,7 +1,10 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import PurePosixPath
+
+import numpy as np
 
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import Likeness, likenesses, originals, turns
@@ -13,8 +16,11 @@ from segmill.engine.sources.finding.splits import (
     split_of_stem,
     splits_by_folder,
 )
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
 from segmill.engine.sources.source import Skipped
+from segmill.kernels.arrays import Host
+
+TINY = 0.03  # of a photo's side. A comparison of pictures may miss an object so small
 
 
 def keep_out_of_training(dataset: LabelledDataset) -> None:
@@ -60,9 +66,8 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
         return []
     own = likenesses(dataset.folder, [entry.file for entry in training])
     theirs = likenesses(dataset.folder, held_out)
-    found = originals(own, theirs)
     # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
-    families = {photo_family(entry.file) for entry, place in zip(training, found, strict=True) if place is not None}
+    families = {photo_family(entry.file) for entry in _alike(dataset, training, own, theirs)}
     families |= _turned_families(
         dict(zip((entry.file for entry in training), own, strict=True)), dict(zip(held_out, theirs, strict=True))
     )
@@ -78,6 +83,27 @@ def _copies(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[Lab
         dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
         return []
     return copies
+
+
+def _alike(
+    dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness], theirs: list[Likeness]
+) -> Iterator[LabelledPhoto]:
+    """Frames from a fixed camera look the same if their objects are tiny. Those are told apart by where they lie."""
+    held_out = [entry for entry in dataset.photos if entry.split != "train" and entry.file]
+    boxes = np.array([box for entry in held_out for _, box in places(entry)]).reshape(-1, 4)
+    contents = {one.digest for one in theirs}
+    for entry, likeness, place in zip(training, own, originals(own, theirs), strict=True):
+        if place is None:
+            continue
+        labelled = entry.objects and place < len(held_out) and held_out[place].objects
+        apart = labelled and all(_is_tiny_and_apart(box, boxes) for _, box in places(entry))
+        if likeness.digest in contents or not apart:
+            yield entry
+
+
+def _is_tiny_and_apart(box: Host, others: Host) -> bool:
+    """All are in shares of their photos' sides."""
+    return bool(0 < box[2:].max() <= TINY and (abs(others - box).max(1) > box[2:].max()).all())
 
 
 def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[str]:

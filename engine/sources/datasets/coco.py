@@ -44,6 +44,8 @@ from segmill.engine.sources.labelled import (
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
+RIVALS = "several files label the photo differently: give the one that is right"
+
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
 _OTHER_TASKS = ("person_keypoints_", "captions_", "stuff_", "panoptic_", "labels_", "image_info_")
 _DIGIT = re.compile(rb"\d")
@@ -228,7 +230,7 @@ def _without_repeats(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], 
     kept = [entry for entry in photos if entry.file not in owners or entry in owners[entry.file]]
     for entry in kept:
         if len(owners.get(entry.file, ())) > 1:
-            entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", "several files label the photo")
+            entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", RIVALS)
     return kept, len(photos) - len(kept)
 
 

@@ -16,6 +16,7 @@ from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.coco_boxes import NEARLY_ALL
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
+from segmill.engine.sources.checks.yolo_columns import RowHabits
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
@@ -40,11 +41,12 @@ from segmill.engine.wording import counted
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
-BOX_ROUNDING = 0.01  # of the photo's side, by which a point may lie outside its box
-FEW_LANDMARKED = 4  # rows that may look so by chance
+KEYPOINTS = "keypoints"
 SKEW = 2  # pixels by which rounding may keep an oriented box from being a parallelogram
 
 _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
+# With a name for its class, or with commas. It is refused, but as YOLO.
+_LIKE_A_ROW = re.compile(_ROW.pattern + rb"|[^\s,;]+([ \t,;]+[01][.,]\d+){4}")
 _LAST_IMAGES = re.compile(r"^(.*/|)images/")
 _IN_LABELS = re.compile(r"(^|/)labels/", re.IGNORECASE)
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
@@ -65,7 +67,7 @@ def recognises(tree: Tree) -> bool:
         name for name in tree.ending(".txt") if name in pairs.photos or name in pairs.tied or _IN_LABELS.search(name)
     )
     heads = filter(None, map(tree.head, names))
-    return any(_ROW.match(head) for _, head in zip(range(SAMPLE), heads, strict=False))
+    return any(_LIKE_A_ROW.match(head) for _, head in zip(range(SAMPLE), heads, strict=False))
 
 
 def read_file(path: Path, beside: Beside) -> LabelledDataset:
@@ -95,8 +97,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     _require_one_order(tree, config, photos)
     extras = Counter[str]()
     used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
-    landmarks = Counter[bool]()  # of the rows that are taken for polygons
-    sixths = set[float]()
+    habits = RowHabits()
     for entry in photos:
         entry.shown_upright = True
         measure(entry, tree.root)
@@ -104,19 +105,13 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
             try:
                 rows = _rows(tree.root / entry.labels)
                 used[entry.split].update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
-                landmarks.update(_has_landmarks(row) for _, row in rows if len(row) >= 9 and not _extra(row, config))
+                habits.add(row for _, row in rows if _extra(row, config) != KEYPOINTS)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
-                sixths.update(row[5] for _, row in rows if len(row) == 6)
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
     for numbers in used.values():
         _require_same_numbers(config, numbers)
-    _refuse_angles(tree.root, sixths)
-    if landmarks[True] > max(FEW_LANDMARKED, landmarks[False]):
-        raise SegmillError(
-            f"The rows of {tree.root} seem to begin with a box, and so are no polygons. If landmarks follow, give "
-            "their number in a data.yaml, as in `kpt_shape: [5, 2]`. If an outline does, remove the box."
-        )
+    habits.refuse_other_columns(tree.root)
     if _are_oriented(photos, config.task):
         for entry in photos:
             entry.objects = list(map(_as_oriented, entry.objects))
@@ -188,17 +183,6 @@ def _require_same_numbers(config: Config, used: set[int]) -> None:
         raise SegmillError(
             f"By {config.file}, some rows are {marks[0]}, which is no class, so they seem to go by another list. "
             "Give the rows' own classes in a data.yaml."
-        )
-
-
-def _refuse_angles(root: Path, sixths: set[float]) -> None:
-    """A sixth number that is neither a score nor a track's id would turn the box."""
-    scores = all(0 <= value <= 1 for value in sixths)
-    lowest = 0 if max(sixths, default=0) < 2 * len(sixths) else 1  # ids from 0 leave few gaps
-    if not (scores or all(value >= lowest and value.is_integer() for value in sixths)):
-        raise SegmillError(
-            f"The rows of {root} have a sixth number that seems to be an angle, and tools differ in how they measure "
-            "that. Write each oriented box as its four corners."
         )
 
 
@@ -278,18 +262,8 @@ def _read_rows(
 def _extra(row: tuple[float, ...], config: Config) -> str:
     """What follows the box, in a row that has more."""
     if config.keypoint_columns and len(row) == 5 + config.keypoint_columns:
-        return "keypoints"
+        return KEYPOINTS
     return "a score or track id" if len(row) == 6 else ""
-
-
-def _has_landmarks(row: tuple[float, ...]) -> bool:
-    """Read as a box, its first four numbers hold all the later points. A polygon's second would be among them."""
-    _, x, y, w, h, *rest = row
-
-    def inside(across: float, down: float) -> bool:
-        return abs(across - x) <= w / 2 + BOX_ROUNDING and abs(down - y) <= h / 2 + BOX_ROUNDING
-
-    return not inside(w, h) and all(map(inside, rest[::2], rest[1::2]))
 
 
 def _fault(row: tuple[float, ...], config: Config) -> str:

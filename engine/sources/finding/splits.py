@@ -35,6 +35,9 @@ _WORDS: dict[str, Split] = {
 _WORDS |= dict.fromkeys(("imagestr", "labelstr", "treino", "treinamento", "entrenamiento", "训练集"), "train")
 _WORDS |= dict.fromkeys(("validacao", "validação", "validacion", "validación", "validierung", "验证集"), "validation")
 _WORDS |= dict.fromkeys(("imagests", "labelsts", "teste", "prueba", "测试集"), "test")
+# These name splits only beside one of their own for training.
+_SHORT: dict[str, Split] = {"tr": "train", "trn": "train", "va": "validation", "vl": "validation", "vld": "validation"}
+_SHORT |= dict.fromkeys(("te", "ts", "tst"), "test")
 _PLAIN = ("validation", "holdout", "heldout")  # which name no thing
 _LAST_WORDS = ("val", "valid", "test", "testing")
 _FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|labels?|masks?|annotations?"
@@ -81,7 +84,7 @@ def twin_splits(folders: Iterable[str]) -> dict[str, Split]:
     """`test_night` is a split where there is a `train_night`. The keys are paths, as the `folders` are."""
     paths = {"/".join(parts[:end]) for parts in (one.split("/") for one in folders) for end in range(1, len(parts) + 1)}
     known = set(map(str.casefold, paths))
-    splits = _by_plain_word(paths) | splits_by_name(paths)
+    splits = _by_plain_word(paths) | splits_by_name(paths) | _by_short_name(paths)
     for path in paths:
         above, slash, name = path.casefold().rpartition("/")
         for found in _HELD_OUT_WORD.finditer(name):
@@ -104,6 +107,12 @@ def _by_plain_word(paths: Collection[str]) -> dict[str, Split]:
     return {path: split for path, split in splits.items() if posixpath.dirname(path) in beside}
 
 
+def _by_short_name(paths: Collection[str]) -> dict[str, Split]:
+    """`ts` is a split beside `tr`."""
+    named = {path: split for path in paths if (split := _SHORT.get(posixpath.basename(path).casefold()))}
+    return _beside_training(named)
+
+
 def splits_by_folder(files: Collection[str]) -> dict[str, Split]:
     """Of those whose folders give one, by their own names or their twins'."""
     twins = twin_splits(set(map(posixpath.dirname, files)))
@@ -117,7 +126,10 @@ def splits_by_folder(files: Collection[str]) -> dict[str, Split]:
 
 def splits_by_name(paths: Iterable[str]) -> dict[str, Split]:
     """Where one name in a folder has the word `train`, another's `val` or `test` means that split."""
-    named = {path: split for path in paths if (split := split_of_stem(posixpath.basename(path)))}
+    return _beside_training({path: split for path in paths if (split := split_of_stem(posixpath.basename(path)))})
+
+
+def _beside_training(named: Mapping[str, Split]) -> dict[str, Split]:
     folders = {posixpath.dirname(path) for path, split in named.items() if split == "train"}
     return {path: split for path, split in named.items() if split != "train" and posixpath.dirname(path) in folders}
 

@@ -58,7 +58,7 @@ def test_a_photo_that_several_files_label(tmp_path):
     assert {entry.labels for entry in assert_is_the_set(tmp_path).training} == {"annotations/instances_train.json"}
     (tmp_path / "annotations" / "instances_trainval.json").unlink()
     put(tmp_path / "annotations" / "more_train.json", made.coco_content("b") | {"annotations": []})
-    assert [fault.reason for fault in made.faults(tmp_path)] == ["several files label the photo"] * 2
+    assert ["several files label" in fault.reason for fault in made.faults(tmp_path)] == [True, True]
 
 
 def test_a_file_that_stops_short_is_named(tmp_path):

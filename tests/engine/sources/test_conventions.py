@@ -247,3 +247,50 @@ def test_coco_photos_with_no_annotation_are_counted_unless_all_are_so(tmp_path):
         for kept in (made.coco_content("a")["annotations"], [])
     )
     assert (some, none) == (["With no annotation, and so no objects: 1 photo, such as b.png."], [])
+
+
+@pytest.mark.parametrize(("last", "refused"), [("0.91 1", True), ("0.91 7", True), ("0.3 0.9", False)])
+def test_a_score_and_a_tracks_id_are_no_point_of_an_outline(tmp_path, last, refused):
+    rows = "".join(f"0 0.{n} 0.5 0.1 0.2 {last}\n" for n in range(2, 8))
+    root = yolo(tmp_path, [], {"classes.txt": "ant", "labels/a.txt": rows})
+    if refused:
+        with pytest.raises(SegmillError, match="a score and a track's id"):
+            open_dataset(root)
+    else:
+        assert len(open_dataset(root).photos[0].objects) == 6
+
+
+@pytest.mark.parametrize("row", ["0 0,5 0,5 0,2 0,2", "ant 0.5 0.5 0.2 0.2", "0,0.5,0.5,0.2,0.2"])
+def test_rows_that_are_nearly_yolos_are_named_as_malformed(tmp_path, row):
+    (fault,) = made.faults(yolo(tmp_path, [], {"classes.txt": "ant", "labels/a.txt": row}))
+    assert "line 1 is not numbers" in fault.name
+
+
+@pytest.mark.parametrize("written", [lambda x, y, w, h: (x + w, y, -w, h), lambda *box: (*box, 0.9)])
+def test_boxes_that_mostly_place_nothing_are_refused(tmp_path, written):
+    with pytest.raises(SegmillError, match="12 of 12 objects have neither"):
+        open_dataset(coco(tmp_path, [{"bbox": written(*box)} for box in BOXES]))
+
+
+@pytest.mark.parametrize(
+    ("photos", "listed", "refused"),
+    [
+        ([["apple-1", "apple-2"], ["apple-1"]], False, True),
+        ([["cell0", "cell1", "cell2"], ["cell0", "cell1"]], False, True),
+        ([["apple-1", "apple-2"], ["apple-1"]], True, False),
+        ([["grade_1", "grade_2"], ["grade_2"]], False, False),
+        ([["pin1", "pin2"], ["pin1", "pin2"]], False, False),
+    ],
+)
+def test_names_that_count_a_photos_objects_are_no_classes(tmp_path, photos, listed, refused):
+    for stem, names in zip("ab", photos, strict=True):
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        shapes = [made.shape(name, made.outline(box)) for name, box in zip(names, BOXES, strict=False)]
+        put(tmp_path / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
+    if listed:
+        put(tmp_path / "classes.txt", "\n".join(photos[0]))
+    if refused:
+        with pytest.raises(SegmillError, match="seem to count each photo's objects"):
+            open_dataset(tmp_path)
+    else:
+        assert [one.name for one in open_dataset(tmp_path).categories] == photos[0]

@@ -239,3 +239,10 @@ def test_a_cut_out_may_have_its_photos_name_within_its_own(name):
     refuse_namesakes("`cutouts`", [(name, likeness_in({}))], ["val/img_0018.jpg"])
     with pytest.raises(SegmillError, match="named after"):
         refuse_namesakes("`cutouts`", [(name, likeness_in({}))], ["val/img_0017.jpg"])
+
+
+@pytest.mark.parametrize(("folders", "kept"), [(("tr", "ts", "va"), ["tr"]), (("de", "te"), ["de", "te"])])
+def test_two_letters_name_a_split_only_beside_tr(tmp_path, folders, kept):
+    for folder in folders:
+        labelme(tmp_path / folder / "a.png", made.shape("ant", made.outline((8, 8, 16, 16))))
+    assert usable(tmp_path) == [f"{folder}/a.png" for folder in kept]
