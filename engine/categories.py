@@ -31,6 +31,11 @@ def spelling(name: str) -> str:
     return " ".join(re.split(r"[\s_()-]+", unicodedata.normalize("NFKC", name).casefold())).strip() or name
 
 
+def name_order(name: str) -> tuple[str, str]:
+    """For sorting. A name that is a number goes by its value, so that `2` comes before `10`."""
+    return name.zfill(20) if name.isdecimal() else spelling(name), name
+
+
 # COCO's categories, by id and name, that LVIS calls otherwise. The id tells COCO's `mouse` from anyone's rodent.
 _IN_LVIS = {
     (3, "car"): "car automobile",

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -59,9 +61,20 @@ def _lines(path: Path) -> list[str]:
     return list(lines.values())
 
 
+class _Loader(yaml.BaseLoader):  # type: ignore[misc]
+    """It makes only strings, lists and dicts. PyYAML would keep the last of two names for one number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        numbers = [key.value for key, _ in node.value if str(key.value).isdecimal() or key.value == "names"]
+        for number, count in Counter(numbers).items():
+            if count > 1:
+                raise yaml.YAMLError(f"it has the key {number} twice.")
+        return super().construct_mapping(node, deep)
+
+
 def _yaml_names(path: Path) -> list[str]:
     try:
-        content = yaml.load(read_text(path), yaml.BaseLoader)  # it makes only strings, lists and dicts
+        content = yaml.load(read_text(path), _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise SegmillError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     names = content.get("names") if isinstance(content, dict) else None

@@ -34,6 +34,7 @@ from segmill.pipelines.run.workers import Inline
 from segmill.pipelines.scenes import Scene, corners
 
 ATTEMPTS = 2 * CROWDED_ATTEMPTS  # after these, the image has no room, and comes back as it was
+STRIDE = 7  # pixels between those of a mask whose values are checked
 
 
 class _Drawn(NamedTuple):
@@ -200,9 +201,17 @@ def _masks(masks: ArrayLike, height: int, width: int) -> Host:
         raise SegmillError(f"`masks` must be [N,{height},{width}], one for each object, not {list(stack.shape)}.")
     if stack.dtype.kind == "f" and ((stack != 0) & (stack != 1)).any():
         raise SegmillError("`masks` has values between 0 and 1. Choose a threshold, and give it as bool.")
+    if stack.dtype.kind in "iu" and _has_several_values(stack[:, ::STRIDE, ::STRIDE]):
+        raise SegmillError("One of the `masks` has several values besides 0. Give each object its own, as bool.")
     if stack.dtype.itemsize > 1:
         stack = stack != 0
     return np.ascontiguousarray(stack).view(np.uint8)
+
+
+def _has_several_values(masks: Host) -> bool:
+    """As a map of ids has, or a mask with void or with JPEG's ringing."""
+    highest = masks.max((1, 2), keepdims=True)
+    return bool(highest.max() > 1 and ((masks != 0) & (masks != highest)).any())
 
 
 def _boxes(boxes: ArrayLike, height: int, width: int) -> Host:
@@ -215,4 +224,6 @@ def _boxes(boxes: ArrayLike, height: int, width: int) -> Host:
         raise SegmillError(
             f"`boxes` must be in pixels, not shares of the image. Multiply them by {width} and {height}."
         )
+    if (given[:, :2] > (width, height)).any():
+        raise SegmillError(f"One of the `boxes` lies outside the {width}x{height} image. Scale or crop them with it.")
     return given

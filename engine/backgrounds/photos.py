@@ -9,7 +9,7 @@ import contextlib
 import hashlib
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -66,11 +66,18 @@ class Photos:
     def _printable(self) -> list[str]:
         return list(map(printable, self._names))
 
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        """From now on, pick none of these files. The others' numbers stay."""
+        if reasons:
+            self._drawn = [number for number in self._drawn if self._names[number] not in reasons]
+            self.skipped |= {printable(file): reason for file, reason in reasons.items()}
+            self.fingerprint = xxhash.xxh3_128_hexdigest(msgspec.msgpack.encode([self.fingerprint, self._drawn]))
+
     def keep_side(self, split: Split, side: str) -> None:
         """From now on, pick only the photos on the "train" or "validation" side. Their numbers stay."""
         names = self._printable()
         held_out = split.photos_held_out(printable(str(self.folder)), names, likenesses(self.folder, self._names))
-        self._drawn = [number for number, held in enumerate(held_out) if held == (side == "validation")]
+        self._drawn = [number for number in self._drawn if held_out[number] == (side == "validation")]
         torn = [name for name, held in zip(names, held_out, strict=True) if held is None]
         self.skipped |= dict.fromkeys(torn, "segments on both sides of the split may be cut from it")
         photos = counted(len(names), "photo")

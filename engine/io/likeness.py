@@ -34,6 +34,7 @@ DETAIL_SIDE = 96  # cells of brightness each way, with half as many of colour
 DETAIL_PIXELS = 360  # on the shorter side. Making a copy that is smaller changes its details
 DETAIL_ALIKE = 24  # levels. Programs that resize put a sharp edge in slightly different places
 COLOUR_GAIN = 2  # saving again changes a cell's colour less than its brightness
+CORRELATED = 0.95  # the brightness of two thumbnails that something else says are of one picture
 
 Name = TypeVar("Name")
 
@@ -97,7 +98,7 @@ def _cells(small: Host) -> bytes:
     return np.where(known, values, UNKNOWN).astype(np.uint8).tobytes()
 
 
-def turns(picture: Likeness) -> list[Likeness]:
+def _turns(picture: Likeness) -> list[Likeness]:
     """The thumbnails of its seven other poses, by flips and quarter turns."""
     if len(picture.thumbnail) != LENGTH:
         return []
@@ -107,6 +108,14 @@ def turns(picture: Likeness) -> list[Likeness]:
     flips = product((grids, mirrored), (1, -1), (1, -1))
     poses = [b"".join(grid[::down, ::across].tobytes() for grid in own) for own, down, across in flips]
     return [Likeness(b"", pose) for pose in poses[1:]]
+
+
+def poses_alike(first: Likeness, second: Likeness) -> list[int]:
+    """The poses in which the first looks like the second, whatever their brightness and contrast. 0 is its own."""
+    if not (first.whole and second.whole):
+        return []
+    cells = [np.frombuffer(one.thumbnail, np.uint8, SIDE**2) for one in (second, first, *_turns(first))]
+    return np.flatnonzero(np.asarray(np.corrcoef(cells))[0, 1:] >= CORRELATED).tolist()
 
 
 def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[int | None]:
@@ -126,6 +135,17 @@ def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[i
     for place, first, row in zip(ours, _same_details(ours, theirs), by_thumbnail, strict=True):
         found[place] = plain[row] if first is None and row is not None else first
     return found
+
+
+def same_picture(first: Path, second: Path) -> bool:
+    """Whether two files agree in their details, transparency too."""
+    try:
+        ours, theirs = (read_shrunk(path, DETAIL_SIDE).astype(np.float32) for path in (first, second))
+    except UnusableError:
+        return False
+    gaps = abs(ours - theirs)
+    opaque = np.minimum(ours[..., 3], theirs[..., 3]) == 255
+    return bool(gaps[opaque].max(initial=0) <= DETAIL_ALIKE and gaps[..., 3].max() <= 2 * DETAIL_ALIKE)
 
 
 def _details(pictures: Sequence[Likeness], places: Sequence[int]) -> dict[int, Host]:

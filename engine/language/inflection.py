@@ -3,10 +3,11 @@
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from segmill.engine.categories import spelling
 from segmill.engine.language.tokens import word_map, words_of
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _TAKE_OES = ("buffalo", "domino", "hero", "mango", "mosquito", "potato", "tomato
 _PLURAL_ENDINGS = ("s", "men", "people", "children", "mice", "geese", "feet", "teeth", "oxen")
 # The plural doesn't show these: "onesies" might be of "onesy", and "brioches" of "brioch".
 _HIDDEN_ENDING = re.compile(r"(?:[ihosvxz]e|[iuxy])$")
+_SYMBOL = 2  # letters, at most
 _LAST_WORD = re.compile(r"[^\W\d_]+$")
 _CACHED = 1 << 16
 _importing = threading.Lock()
@@ -75,6 +77,17 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> frozenset[str]:
     return frozenset(map(stem, words_of(text)))
+
+
+def spelt_alike(names: Iterable[str], known: Iterable[str] = ()) -> tuple[str, str] | None:
+    """The first two that differ only as `apple` does from `Apple` or `apples`. `K` and `k` are symbols, and differ."""
+
+    def loosely(name: str) -> str:
+        return "".join(map(stem, spelling(name).split())) if len(name) > _SYMBOL else name
+
+    seen = {loosely(name): name for name in known}
+    pairs = ((seen.setdefault(loosely(name), name), name) for name in names)
+    return next((pair for pair in pairs if pair[0] != pair[1]), None)
 
 
 def _change_end(word: str, change: Callable[[str], str]) -> str:

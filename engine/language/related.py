@@ -127,7 +127,7 @@ RELATED_NAMES = [
 PARTS = [
     (PEOPLE, word_set("face head hand arm leg foot eye nose mouth ear hair human_face human_head human_hand")),
     (
-        word_set("car automobile truck lorry bus van taxi suv motorcycle motorbike vehicle"),
+        word_set("car automobile sedan truck lorry bus van taxi suv motorcycle motorbike scooter forklift vehicle"),
         word_set(
             """wheel tire tyre headlight taillight windshield windscreen windshield_wiper rearview_mirror bumper
             plate license_plate licence_plate number_plate numberplate"""
@@ -135,6 +135,13 @@ PARTS = [
     ),
     (word_set("bicycle bike"), word_set("wheel tire tyre saddle pedal handlebar")),
     (word_set("animal dog cat horse cow sheep pig bird"), word_set("head face eye leg tail")),
+    (word_set("cyclist bicyclist"), word_set("bicycle bike")),
+    (word_set("motorcyclist biker"), word_set("motorcycle motorbike")),
+    (word_set("hand"), word_set("finger thumb fingernail")),
+    (word_set("face head"), word_set("eye nose mouth")),
+    (word_set("laptop"), word_set("keyboard screen touchpad trackpad")),
+    (word_set("phone smartphone cellphone tablet"), word_set("screen")),
+    (word_set("bottle jar"), word_set("bottle_cap lid")),
     (word_set("house building"), word_set("door window roof")),
     (word_set("plant tree"), word_set("leaf stem trunk branch")),
 ]

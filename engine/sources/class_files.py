@@ -60,6 +60,10 @@ def find_class_file(tree: Tree) -> ClassFile | None:
     if not path:
         return None
     names, colours = _read(path)
+    for other in tree.called("id2label.json"):
+        values = {one.name: one.id for one in read_categories(tree.root / other)}
+        if any(values.get(name, value) != value for value, name in names.items()):
+            raise SegmillError(f"{path} and {tree.root / other} number the classes apart. Make them agree.")
     has_background = bool(_BACKGROUND.fullmatch(names.get(0, "background")))
     shift = 0 if has_background else 1
     categories = [Category(value + shift, name) for value, name in names.items() if value + shift]

@@ -21,6 +21,7 @@ from segmill.engine.wording import counted
 IGNORE = "__ignore__"
 NO_CLASS = ("_background_", "__background__", IGNORE)  # labelme's and torchvision's names
 
+_OTHER_FOLDERS = "JPEGImages", "data", "img", "imgs", "photos", "rgb"
 _NULL = msgspec.Raw(b"null")
 _EMPTY = (b"null", b"[]", b"{}", b'""')
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
@@ -40,6 +41,9 @@ class Annotation(msgspec.Struct, gc=False):
     file_name: str = ""
     segments_info: "list[Annotation] | None" = None
     attributes: msgspec.Raw = _NULL  # CVAT's
+    ignore: Any = None  # which detectors' loaders take as they take a crowd
+    score: Any = None
+    category_name: Any = None
 
 
 class Photo(msgspec.Struct, gc=False):
@@ -135,6 +139,8 @@ def read_coco(path: Path) -> CocoFile:
     for annotation in content.annotations:
         if annotation.iscrowd and _is_brushed(annotation):
             annotation.iscrowd = False
+        if annotation.ignore in (1, "1"):
+            annotation.iscrowd = True
         by_image[str(annotation.image_id)].append(annotation)
     photos: dict[str, Photo] = {}
     for photo in map(_Image.photo, content.images):
@@ -142,6 +148,7 @@ def read_coco(path: Path) -> CocoFile:
             raise SegmillError(f"{path} gives the image id {photo.id} to both {other.name} and {photo.name}.")
     _require_same_image_ids(path, by_image, photos)
     categories = as_categories(content.categories, path)
+    _require_same_names(path, content, categories)
     used = _used_ids(content)
     if (first := counted_from(used, [category.id for category in categories])) is not None:
         unlisted = min(used - {category.id for category in categories})
@@ -174,6 +181,14 @@ def _require_same_image_ids(path: Path, used: Collection[str], listed: Collectio
         )
 
 
+def _require_same_names(path: Path, content: _File, categories: list[Category]) -> None:
+    names = {category.id: category.name for category in categories}
+    named = {(one.category_id, one.category_name) for one in content.annotations if isinstance(one.category_name, str)}
+    for number, name in sorted(named, key=str):
+        if number in names and name != names[number] and name in names.values():
+            raise SegmillError(f"In {path}, a {name!r} has the id of {names[number]!r}. Make the ids and names agree.")
+
+
 def _parse(path: Path, shape: Any) -> Any:
     """Python's `json` writes NaN and Infinity, which JSON lacks. As nulls, they spoil only what they are part of."""
     text = read_text(path)
@@ -198,7 +213,7 @@ def _used_ids(content: _File) -> set[int]:
 def fields_left_out(path: Path, photos: Collection[Photo]) -> list[str]:
     """A line that counts and names what these photos' annotations hold besides what segmill reads, if anything."""
     image_ids = {str(photo.id) for photo in photos}
-    read = {*Annotation.__struct_fields__, "area"} - {"attributes"}  # areas are measured anew
+    read = {*Annotation.__struct_fields__, "area"} - {"attributes", "score"}  # areas are measured anew
     fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
     annotation_of = msgspec.json.Decoder(Annotation, strict=False).decode
     counts = Counter[str]()
@@ -222,14 +237,15 @@ def photo_folder(annotations: Path, given: Path | None, setting: str) -> Path:
     return given or photo_folders(annotations)[0]
 
 
-def photo_folders(annotations: Path) -> list[Path]:
+def photo_folders(annotations: Path, *, panoptic: bool = False) -> list[Path]:
     """The folders in which tools put a file's photos, the most particular first."""
     own = annotations.parent
     apart = own.absolute().name.casefold().startswith("annotation")
     bases = [own, own.absolute().parent] if apart else [own]
     # instances_default.json goes with default/, and val.json with val/. But panoptic.json's panoptic/ has its masks.
-    subsets = [annotations.stem.partition("_")[2], annotations.stem if split_of_folder(annotations.stem) else ""]
-    inner = [place.format(subset) for subset in subsets if subset for place in ("images/{}", "{}/images", "{}")]
+    subsets = [annotations.stem.partition("_")[2], "" if panoptic else annotations.stem]
+    places = "images/{}", "{}/images", "{}_images", "{}_imgs", "images_{}", "{}"
+    inner = [place.format(subset) for subset in subsets if subset for place in places]
     folders = [base / place for place in [*inner, "images"] for base in bases]
-    folders += [*bases, *(base / place for place in ("JPEGImages", "data") for base in bases)]
+    folders += [*bases, *(base / place for place in _OTHER_FOLDERS for base in bases)]
     return [folder for folder in folders if folder.is_dir()]

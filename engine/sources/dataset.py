@@ -15,13 +15,14 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.contradictions import (
+    refuse_misfiled,
     refuse_numbered_names,
-    refuse_one_number_for_all,
     refuse_overhanging,
     refuse_placeless,
-    skip_lesser_copies,
 )
 from segmill.engine.sources.checks.held_out import keep_out_of_training
+from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
+from segmill.engine.sources.checks.second_formats import require_one_order, sampled_tree
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
@@ -68,10 +69,11 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     refuse_placeless(path, dataset)
     for entry in dataset.photos:
         _drop_repeats(entry)
-    refuse_one_number_for_all(path, dataset)
+    refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
     refuse_overhanging(path, dataset)
     keep_out_of_training(dataset)
+    doubt_versions(path, dataset)
     skip_lesser_copies(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))
@@ -142,10 +144,21 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
         dataset = chosen.read(tree)
     except SegmillError as error:  # a file in a ZIP goes by the ZIP's name
         raise SegmillError(str(error).replace(str(tree.root), str(path))) from None
+    for other in others:
+        if twin := _read_some(other, sampled_tree(tree, dataset)):
+            require_one_order(path, dataset, twin, (chosen.name, other.name))
     rest = f" Its labels in {' and '.join(other.name for other in others)} are not read." if others else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
     note_unlabelled(tree, dataset)
     return dataset
+
+
+def _read_some(unused: DatasetFormat, tree: Tree) -> LabelledDataset | None:
+    """Labels that are not used need not be sound."""
+    try:
+        return unused.read(tree)
+    except SegmillError:
+        return None
 
 
 def refuse_folders(path: Path, beside: Beside) -> None:

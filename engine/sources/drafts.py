@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 from pycocotools import mask as coco
 
-from segmill.engine.categories import Category, spelling
+from segmill.engine.categories import Category, name_order
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import UnusableError
+from segmill.engine.language.inflection import spelt_alike
 from segmill.engine.sources.class_files import ClassFile
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
 from segmill.engine.sources.finding.pairing import Pairs, bare, pair, stem_of
@@ -35,6 +36,7 @@ class Draft:
     stated: str = ""  # the photo's path, from the label file's folder
     size: tuple[int, int] = (0, 0)
     objects: list[tuple[str, LabelledObject]] = field(default_factory=list)  # each with its class's name
+    parts: list[tuple[str, LabelledObject]] = field(default_factory=list)  # of those, in VOC
     left_out: list[tuple[str, str]] = field(default_factory=list)  # the ids of other marks, and what they are
     lone_marks: list[str] = field(default_factory=list)  # labels of lines and points on no object of their class
     fields: list[str] = field(default_factory=list)  # those that aren't carried, once for each object
@@ -96,7 +98,12 @@ def assemble(
 ) -> LabelledDataset:
     listed = classes.categories if classes else []
     used = {name for draft in drafts.values() for name, _ in draft.objects}.difference(NO_CLASS)
-    added = sorted(used - {category.name for category in listed}, key=lambda name: (spelling(name), name))
+    added = sorted(used - {category.name for category in listed}, key=name_order)
+    if pair := spelt_alike(added, [category.name for category in listed]):
+        raise SegmillError(
+            f"{tree.root} has the labels {pair[0]!r} and {pair[1]!r}. Spell them alike or, if they are two classes, "
+            "list both in a classes.txt."
+        )
     first = max((category.id for category in listed), default=0) + 1
     categories = [*listed, *(Category(number, name) for number, name in enumerate(added, first))]
     ids = {category.name: category.id for category in categories}

@@ -21,6 +21,9 @@ from segmill.kernels.arrays import Host
 Box = tuple[float, float, float, float]  # x, y, w, h
 Shape = Literal["mask", "oriented box", "box", "nothing"]
 
+UNSURE = "one of its labels is a model's guess, with a score under 0.25"
+
+_LEAST_SCORE = 0.25  # below which detectors don't show what they find
 _FAR = 1e7  # pixels; no photo comes near it
 
 
@@ -107,6 +110,11 @@ def places(entry: LabelledPhoto) -> list[tuple[int | None, Host]]:
     """Each object's class, and its box in shares of the photo's sides."""
     sides = np.maximum([entry.photo.width, entry.photo.height] * 2, 1)
     return [(item.category_id, np.divide(item.box or (0, 0, 0, 0), sides)) for item in entry.objects]
+
+
+def is_unsure(score: object) -> bool:
+    """Such a label is neither surely an object nor surely none. Some tools write 0 for no score."""
+    return isinstance(score, float) and 0 < score < _LEAST_SCORE
 
 
 def usable_box(x: float, y: float, w: float, h: float) -> Box | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+import cv2
 import msgspec
 import numpy as np
 from pycocotools import mask as coco
@@ -20,6 +21,7 @@ class _Rle(msgspec.Struct):
 
 
 _decode = msgspec.json.Decoder(list[list[float] | float | _Rle] | _Rle | None, strict=False).decode
+_decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 Polygons = list[list[float]]
 BOX_SLACK = 2  # pixels
@@ -112,6 +114,17 @@ def polygons_json(polygons: Polygons) -> bytes:
     return msgspec.json.encode(polygons)
 
 
+def four_points(segmentation: bytes) -> list[float]:
+    """Their x and y, if it is one polygon of four points, of which the first may come again. Otherwise nothing."""
+    if segmentation.count(b",") not in (7, 9):
+        return []
+    try:
+        (points,) = _decode_polygons(segmentation)
+    except (msgspec.DecodeError, ValueError):
+        return []
+    return points[:8] if len(points) == 8 or (len(points) == 10 and points[:2] == points[8:]) else []
+
+
 def rle_json(rle: dict[str, Any]) -> bytes:
     """A segmentation, from pycocotools' RLE."""
     return msgspec.json.encode({"size": rle["size"], "counts": rle["counts"].decode()})
@@ -123,3 +136,16 @@ def rasterise(segmentation: Polygons | Host, width: int, height: int) -> Host:
     if not segmentation:
         return np.zeros((height, width), np.uint8)
     return np.asarray(coco.decode(coco.merge(coco.frPyObjects(segmentation, height, width))))
+
+
+def with_holes(segmentation: Polygons | Host, width: int, height: int) -> Host:
+    """As `rasterise`, but a polygon that lies within the others and runs the other way is a hole."""
+    if not isinstance(segmentation, list) or len(segmentation) < 2:
+        return rasterise(segmentation, width, height)
+    areas = [cv2.contourArea(np.reshape(part, (-1, 2)).astype(np.float32), oriented=True) for part in segmentation]
+    sense = max(areas, key=abs)
+    mask = rasterise([part for part, area in zip(segmentation, areas, strict=True) if area * sense >= 0], width, height)
+    for part in (part for part, area in zip(segmentation, areas, strict=True) if area * sense < 0):
+        own = rasterise([part], width, height)
+        mask = mask | own if (own > mask).any() else mask - own
+    return mask

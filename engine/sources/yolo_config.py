@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +17,6 @@ from segmill.engine.sources.finding.split_lists import listed
 from segmill.engine.sources.finding.splits import Split, settle, split_of_folder, split_of_path, splits_by_folder
 from segmill.engine.sources.finding.tree import Tree
 
-SPLIT_KEYS: dict[str, Split] = {
-    "train": "train",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "test": "test",
-}
 _NOTHING = ("", "null", "None", "~")
 
 
@@ -39,8 +33,8 @@ def read_config(path: Path) -> Config:
     names = read_class_list(path)
     content = yaml.load(read_text(path), yaml.BaseLoader)  # it makes only strings, lists and dicts
     entries = []
-    for key, split in SPLIT_KEYS.items():
-        value = content.get(key, [])
+    for key, split in split_keys(content).items():
+        value = content[key]
         written = value if isinstance(value, list) else [value]
         if not all(isinstance(entry, str) for entry in written):
             raise SegmillError(f"{path}: `{key}` must be a path, or a list of paths.")
@@ -50,6 +44,12 @@ def read_config(path: Path) -> Config:
         raise SegmillError(f"{path}: `kpt_shape` must be two numbers.")
     base = str(content.get("path", "")).replace("\\", "/")
     return Config(path, names, base, entries, int(shape[0]) * int(shape[1]), str(content.get("task", "")))
+
+
+def split_keys(keys: Iterable[object]) -> dict[str, Split]:
+    """Those such as `val` and `Eval`. `train_labels` says where no photos are."""
+    words = (key for key in keys if isinstance(key, str) and key.isalpha())
+    return {key: split for key in words if (split := split_of_folder(key))}
 
 
 def find_config(tree: Tree) -> Path | None:

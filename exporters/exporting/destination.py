@@ -23,6 +23,8 @@ def staged(dest: Path, *, overwrite: bool = False) -> Iterator[Path]:
     replacing = overwrite and (dest / INVENTORY).is_file()
     if overwrite and not replacing and (dest / SUMMARY).is_file():
         raise SegmillError(f"{dest} has no list of the files that segmill wrote, so none is removed. Use a new folder.")
+    if not overwrite and (dest / INVENTORY).is_file():
+        raise SegmillError(f"{dest} already holds an export. Choose a new or empty folder, or use `overwrite`.")
     if not replacing:
         require_empty(dest)
     with locked(dest):

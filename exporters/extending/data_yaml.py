@@ -9,7 +9,7 @@ import yaml
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import plain
-from segmill.engine.sources.yolo_config import SPLIT_KEYS, Config, locate_entry
+from segmill.engine.sources.yolo_config import Config, locate_entry, split_keys
 from segmill.exporters.exporting.format import Documents
 from segmill.exporters.extending.lists import read_exactly, with_lines
 from segmill.exporters.extending.target import Target
@@ -91,7 +91,7 @@ class DataYaml:
     def _wanted(self, key: str, value: Paths) -> Paths:
         if key == "path":
             return ""  # the file's own folder
-        if key not in SPLIT_KEYS:
+        if not split_keys([key]):
             return value
         paths = list(map(self._path, [value] if isinstance(value, str) else value))
         if key == "train" and self.own_folder:

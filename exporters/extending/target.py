@@ -50,7 +50,7 @@ class Target:
 
     def tables(self) -> list[str]:
         """Those that list training photos. Their other columns can't be filled in for a new image."""
-        labels = {entry.labels for entry in self.dataset.photos}
+        labels = {entry.labels for entry in self.dataset.photos if entry.file}
         tables = split_tables(self.tree(), labels) if self.copied else ()
         return [printable(name) for name, members in tables if members.get("train")]
 

@@ -86,6 +86,10 @@ def _fitted(moved: Target) -> tuple[Target, torch.Tensor | slice]:
     """With boxes that fit the masks, and which rows are left. A crop only clamps a box, and may leave it no pixel."""
     boxes = moved["boxes"]
     masks = moved.get("masks")
+    if masks is None and len(boxes) == len(moved["labels"]):
+        corners = _corners(boxes)
+        shown = (corners[:, 2:] > corners[:, :2]).all(1)
+        return moved | {"boxes": boxes[shown], "labels": moved["labels"][shown]}, shown
     if masks is None or not len(masks) == len(boxes) == len(moved["labels"]):
         return moved, slice(None)
     if not isinstance(boxes, tv_tensors.BoundingBoxes) or tuple(boxes.canvas_size) != masks.shape[1:]:

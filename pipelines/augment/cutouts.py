@@ -13,6 +13,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.kernels.arrays import Host
 from segmill.pipelines.importing import import_bank
+from segmill.pipelines.importing.filling import OtherSourceError
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.score import score
 
@@ -49,9 +50,12 @@ def own_cutouts(
     except SegmillError as error:
         if (folder / HEADER).is_file() and overwrite:
             run(overwrite=True)
-        elif (folder / HEADER).is_file():
-            raise SegmillError(str(error).replace(str(folder), f"The work in {work.parent}")) from None
-        elif optional and not sam:
+        elif isinstance(error, OtherSourceError):
+            raise SegmillError(
+                f"{work.parent} was made from another dataset, or from {source} before a change or by another release. "
+                "Choose another folder, or use `overwrite`."
+            ) from None
+        elif optional and not sam and not (folder / HEADER).is_file():
             progress.note(f"Only `cutouts` are pasted. {error}")
             return None
         else:

@@ -15,10 +15,10 @@ from segmill.engine.io.files import printable, walk
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.likeness import likenesses
 from segmill.engine.language.parts import Parts
-from segmill.engine.layout.distractors import Classes
 from segmill.engine.sources.finding.splits import in_held_out_folder
 from segmill.engine.sources.labelled import LabelledDataset
-from segmill.pipelines.compose.leaks import copies_among, require_no_class, require_none_held_out
+from segmill.pipelines.compose.bare_backgrounds import require_no_class, shown_in
+from segmill.pipelines.compose.leaks import copies_among, require_none_held_out
 
 PHOTOS_READ = 2000
 WITHIN = 0.9  # of a box
@@ -44,14 +44,12 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
     for name in names if tests else ():
         if (folder / name).resolve() in tests:
             raise SegmillError(f"`backgrounds`: {printable(str(folder / name))} is held out. Give other photos.")
-    classes = Classes(dataset.categories)
-    for inner in sorted({part for name in names for part in name.split("/")[:-1]}):
-        if inner.isalpha() and classes.named_in(inner):
-            raise SegmillError(
-                f"`backgrounds`: by its name, the folder {inner} in {folder} shows one of the classes, which would go "
-                "unlabelled. Give only photos with none of the classes in them."
-            )
     require_no_class(dataset.categories, folder)
+    for file, name in shown_in(dataset.categories, folder, names):
+        raise SegmillError(
+            f"`backgrounds`: by its labels or its folder's name, {printable(str(folder / file))} shows {name!r}, which "
+            "would go unlabelled. Give only photos with none of the classes in them."
+        )
 
 
 def check_cutouts(dataset: LabelledDataset, banks: Sequence[str | Path]) -> None:

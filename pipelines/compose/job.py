@@ -37,13 +37,14 @@ from segmill.engine.sources.dataset import kept_open
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
-from segmill.pipelines.compose.leaks import require_no_class, require_none_held_out, require_one_class_each
+from segmill.pipelines.compose.bare_backgrounds import keep_bare
+from segmill.pipelines.compose.leaks import require_none_held_out, require_one_class_each
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
 FINE_QUALITY = 95
 # Raised by any release in which a recipe gives other samples, so that no dataset is made by two.
-SAMPLES_REVISION = 6
+SAMPLES_REVISION = 7
 
 _encode = msgspec.json.Encoder().encode
 
@@ -204,8 +205,8 @@ def _job(recipe: Recipe, encoded: bool) -> Job:
         width, height = backgrounds.survey()
     hosted = backgrounds.categories if isinstance(backgrounds, Hosts) else []
     catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
-    if recipe.backgrounds.folder and not recipe.backgrounds.annotations:
-        require_no_class(catalogue.categories, Path(recipe.backgrounds.folder), ", or give these as `hosts`")
+    if isinstance(backgrounds, Photos) and not isinstance(backgrounds, Hosts):
+        keep_bare(backgrounds, catalogue)
     if catalogue.split and isinstance(backgrounds, Photos):
         backgrounds.keep_side(catalogue.split, recipe.selection.split)
     planner = _planner(recipe, catalogue, backgrounds, seed, width, height)

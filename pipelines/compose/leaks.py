@@ -1,41 +1,18 @@
 """What a job's inputs must not bring in: a held-out photo, or one of the classes with no label or another's."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from segmill.engine.bank.format import Segment
 from segmill.engine.bank.origins import origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
-from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
 from segmill.engine.layout.choice.catalogue import Catalogue
-from segmill.engine.layout.distractors import Classes
-from segmill.engine.sources.dataset import is_dataset, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
 MOST_COMPARED = 50_000  # segments, since each one's record is read
-
-
-def require_no_class(categories: Sequence[Category], folder: Path, remedy: str = "") -> None:
-    """Backgrounds that come with labels of their own tell what they show."""
-    if not is_dataset(folder):
-        return
-    try:
-        labelled = open_dataset(folder)
-    except SegmillError as error:
-        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
-    classes = Classes(categories)
-    shared = {category.id: category.name for category in labelled.categories if classes.may_have(category)}
-    for entry in labelled.photos:
-        for item in entry.objects:
-            if entry.file and item.category_id in shared:
-                raise SegmillError(
-                    f"`backgrounds`: by the labels in {folder}, {entry.photo.name} shows {shared[item.category_id]!r}, "
-                    f"which would go unlabelled. Give only photos with none of the classes in them{remedy}."
-                )
 
 
 def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:

@@ -35,6 +35,7 @@ class RealPhotos:
     folder: Path
     entries: list[LabelledPhoto]
     files: list[str]  # of all the dataset's photos, in any split
+    tests: list[str]  # of its test photos, which must stay as unseen as the entries
     relabeller: Relabeller
     notes: list[str]
 
@@ -81,7 +82,7 @@ class RealPhotos:
 
     def watch(self, tally: Tally, training: Shards) -> Watch:
         """The training set may know a photo by any end of its path."""
-        files = [entry.file for entry in self.entries if not entry.fault]
+        files = [entry.file for entry in self.entries if not entry.fault] + self.tests
         paths = [PurePosixPath(printable(file)).parts for file in files]
         ends = {Origin("background", "/".join(parts[start:])) for parts in paths for start in range(len(parts))}
         own = list(zip(map(printable, files), likenesses(self.folder, files), strict=True))

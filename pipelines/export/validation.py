@@ -66,7 +66,8 @@ def _real(path: Path, training: Manifest, needs: Need) -> RealPhotos:
     complete = set(into.values()) == set(training.categories)
     relabeller = Relabeller(listed, into, complete, needs, dataset.panoptic_folder)
     files = [entry.file for entry in dataset.photos if entry.file]
-    return RealPhotos(path, dataset.folder, entries, files, relabeller, notes)
+    tests = [entry.file for entry in dataset.photos if entry.file and entry.split == "test"]
+    return RealPhotos(path, dataset.folder, entries, files, tests, relabeller, notes)
 
 
 def _held_out(path: Path, dataset: LabelledDataset) -> list[LabelledPhoto]:

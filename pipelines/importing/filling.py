@@ -24,7 +24,7 @@ from segmill.pipelines.run.pool import function_pool
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.run.workers import ahead, batched
 
-RULES = 5  # in a bank's progress. It goes up when the same source comes to give other segments or identities
+RULES = 6  # in a bank's progress. It goes up when the same source comes to give other segments or identities
 ITEMS_A_TASK = 4
 ITEMS_A_WORKER = 24  # fewer don't pay for starting it
 COMMIT_SECONDS = 120
@@ -32,6 +32,10 @@ MATTING_THREADS = 4  # they share one model, and each holds a photo and its acti
 CAPTION = "text beside an object, erased as a caption"
 
 Read = tuple[list[str], list[Prepared | Skipped]]  # some items' identities, and what came of them
+
+
+class OtherSourceError(SegmillError):
+    """A bank holds other segments than its source gives now."""
 
 
 @dataclass(frozen=True)
@@ -98,11 +102,11 @@ def _fill(
         )
     if writer.header.categories != source.categories or state.get("seen", seen.hexdigest()) != seen.hexdigest():
         if done and state.get("rules") != RULES:
-            raise SegmillError(
+            raise OtherSourceError(
                 f"{writer.folder} was imported by another release of segmill, so there is no telling whether it holds "
                 "these files. It still opens as it is. Import to a new folder, or replace it with `overwrite`."
             )
-        raise SegmillError(
+        raise OtherSourceError(
             f"{writer.folder} is a bank of other segments, or of {writer.header.source} as it was before a change. "
             "Import to a new folder, or replace a local one with `overwrite`; `compose` can take several banks."
         )

@@ -427,11 +427,9 @@ def test_a_distractor_takes_its_pixels_from_a_hosts_png_mask(tmp_path):
         assert not cv2.erode((labelled & grey).view(np.uint8), np.ones((3, 3))).any()
 
 
-def test_repeated_ids_and_an_object_off_the_photo_shift_no_label(tmp_path):
+def test_repeated_ids_shift_no_label(tmp_path):
     content = made.coco_content("a")
-    first = content["annotations"][0]
-    outside = first | {"bbox": [200, 10, 20, 20], "segmentation": [[200, 10, 220, 10, 210, 30]]}
-    content["annotations"] = [item | {"id": 7} for item in (outside, *content["annotations"])]
+    content["annotations"] = [item | {"id": 7} for item in content["annotations"]]
     save_image(tmp_path / "in" / "a.png", made.pixels("a"))
     made.put(tmp_path / "in" / "instances.json", content)
     run(tmp_path / "in", tmp_path / "out")

@@ -13,8 +13,8 @@ from PIL import Image
 
 from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
 from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.sources.cutout_files import TWIN
 from segmill.engine.sources.dataset import open_dataset
-from segmill.engine.sources.formats.cutouts import TWIN
 from segmill.engine.sources.source import Skipped
 from segmill.pipelines.augment.leaks import check_backgrounds
 from segmill.pipelines.importing.filling import CAPTION
@@ -177,7 +177,7 @@ def test_a_fixed_cameras_frames_are_no_copies_for_small_objects(tmp_path):
     for name, x in {"train/a": 100, "val/c": 130, "train/copy": 130}.items():
         save_image(source / f"images/{name}.jpg", frame(x), quality=60 if "copy" in name else 90)
         (source / "labels" / name).parent.mkdir(exist_ok=True)
-        (source / f"labels/{name}.txt").write_text("0 .1 .1 .2 .1 .2 .3")
+        (source / f"labels/{name}.txt").write_text(f"0 .1 .1 .2 .1 .2 .{3 + len(name) % 7}")
     save_image(source / "images/train/empty.jpg", frame())
     assert [entry.file for entry in open_dataset(source).photos if entry.fault] == ["images/train/copy.jpg"]
     save_image(tmp_path / "photos/x.png", frame())
@@ -250,7 +250,7 @@ def test_backgrounds_that_are_filed_under_a_class_are_refused(tmp_path):
     save_image(tmp_path / "photos" / "no people" / "a.png", scene(2))
     check_backgrounds(dataset, tmp_path / "photos")
     save_image(tmp_path / "photos" / "pedestrians" / "b.png", scene(3))
-    with pytest.raises(SegmillError, match="the folder pedestrians"):
+    with pytest.raises(SegmillError, match="shows 'pedestrians'"):
         check_backgrounds(dataset, tmp_path / "photos")
 
 
@@ -280,3 +280,25 @@ def test_a_photo_with_a_box_outside_it_is_no_host(tmp_path):
     file.write_text(json.dumps(content))
     made = compose(bank, tmp_path / "out", 2, hosts=file, settings={"backgrounds.keep_boxes": True}, **SMALL)
     assert made.skipped == {"b.png": "it has a box that lies outside it"}
+
+
+def test_cutouts_that_are_held_out_or_of_a_doubtful_class_are_left_out(tmp_path):
+    source = tmp_path / "in"
+    kept = ["apple/a.png", "lime/a.png"]
+    others = ["apple/test/t.png", "apple/listed.png", "apple/rejected/x.png", "apple/lime_03.png", "apple/twin.png"]
+    for seed, name in enumerate(kept + others):
+        save_image(source / name, cut_from(seed))
+    shutil.copy(source / "apple/test/t.png", source / "apple/t.png")
+    Image.open(source / "apple/twin.png").resize((326, 242)).save(source / "lime/twin.webp", quality=95)
+    (source / "test.txt").write_text("apple/listed.png")
+    bank = Bank(bank_of(source))
+    assert [bank.segment(row).key for row in range(len(bank))] == kept
+
+
+def test_export_refuses_scenes_made_from_the_test_photos(tmp_path):
+    labelled(tmp_path / "set/valid", {"a.png": 0})
+    tests = labelled(tmp_path / "set/test", {"b.png": 1})
+    labelled(tmp_path / "set/train", {"c.png": 2})
+    compose(bank_of(tests), tmp_path / "out", 1, **SMALL)
+    with pytest.raises(SegmillError, match="same picture as .test/b"):
+        export(tmp_path / "out", tmp_path / "dest", validation=tmp_path / "set")

@@ -221,7 +221,7 @@ def test_a_categorys_held_out_folders_are_left_out(tmp_path):
     for number, name in enumerate(["cat/train/a", "cat/val/b", "cat/test/c", "dog/d", "dog/test_tubes/e"]):
         save_image(tmp_path / "in" / f"{name}.png", block(20 + number, 20))
     summary = import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
-    assert summary.segments == 3 and summary.skipped == {"in a validation or test folder": 2}
+    assert summary.segments == 3 and summary.skipped == {"in a validation or test split, or a copy of one that is": 2}
 
 
 def test_a_fine_pattern_is_not_named_by_its_average(tmp_path):

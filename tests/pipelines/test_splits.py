@@ -164,7 +164,7 @@ def test_backgrounds_bring_in_neither_held_out_photos_nor_labelled_objects(tmp_p
     with pytest.raises(SegmillError, match="give these as `hosts`"):
         compose(tmp_path / "bank", tmp_path / "out", 4, backgrounds=source, **ONE)
     for name in ("train/a.png", "val/b.png"):
-        save_image(tmp_path / "photos" / name, made.pixels(name[-5]))
+        save_image(tmp_path / "photos" / name, made.pixels(name[-5].upper()))
     summary = compose(tmp_path / "bank", tmp_path / "out", 4, backgrounds=tmp_path / "photos", **ONE)
     assert summary.skipped == {"val/b.png": "a validation or test photo"}
     assert {sample.background for sample in samples_of(tmp_path / "out")} == {"train/a.png"}
@@ -178,3 +178,29 @@ def test_a_bank_cut_from_the_hosts_validation_photos_is_refused(tmp_path):
     assert compose(tmp_path / "train", tmp_path / "out", 1, hosts=tmp_path / "set", **ONE).made == 1
     with pytest.raises(SegmillError, match="validation photo"):
         compose(tmp_path / "val", tmp_path / "more", 1, hosts=tmp_path / "set", **ONE)
+
+
+@pytest.mark.parametrize("known_by", ["its hash", "the labels beside its folder", "its folder's name"])
+def test_a_background_that_is_known_to_show_a_class_is_left_out(tmp_path, known_by):
+    source = made.yolo(tmp_path / "set", images="images/{}", labels="labels/{}", config="")
+    import_bank(source, tmp_path / "bank", workers=1)
+    folder = source / "images" / "train" if "labels" in known_by else tmp_path / "photos"
+    for i in range(3):
+        noise(folder / f"bare{i}.png", i)
+    if known_by == "its hash":
+        shutil.copy(source / "images/train/a.png", folder / "x.png")
+    elif "labels" in known_by:
+        save_image(folder / "a.png", made.pixels("a"), compress_level=0)
+    else:
+        noise(folder / "zebras" / "x.png", 9)
+    summary = compose(tmp_path / "bank", tmp_path / "out", 8, backgrounds=folder, **ONE)
+    assert {sample.background for sample in samples_of(tmp_path / "out")} == {f"bare{i}.png" for i in range(3)}
+    assert all("would go unlabelled" in reason for reason in summary.skipped.values()) and summary.skipped
+
+
+def test_backgrounds_that_mostly_show_the_classes_vouch_for_nothing(tmp_path):
+    bank = annotated(tmp_path, ["a.png", "b.png"])
+    settings = {"backgrounds.object_free": True}
+    summary = compose(bank, tmp_path / "out", 2, backgrounds=tmp_path / "images", settings=settings, **ONE)
+    assert any("2 of the 2 backgrounds show the classes" in note for note in summary.notes)
+    assert not any(sample.exhaustive for sample in samples_of(tmp_path / "out"))

@@ -15,7 +15,15 @@ from pycocotools import mask as coco
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import BOX_SLACK, in_box, in_shares, rasterise, read_rles, read_segmentation
+from segmill.engine.sources.masks import (
+    BOX_SLACK,
+    four_points,
+    in_box,
+    in_shares,
+    rasterise,
+    read_rles,
+    read_segmentation,
+)
 from segmill.engine.wording import counted
 
 FEW = 10  # objects. Fewer show no habit of their file's
@@ -27,8 +35,6 @@ FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
 THIN = 10  # pixels. Any outline so thin is nearly its box
 ROUNDING = 1  # pixels
-
-_decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 
 def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
@@ -134,14 +140,8 @@ def _mostly_boxes(group: Sequence[LabelledObject]) -> bool:
 
 
 def _repeats_box(item: LabelledObject) -> bool:
-    """Its points are the four corners, and the first may come again."""
-    if item.segmentation.count(b",") not in (7, 9):
-        return False
-    try:
-        (points,) = _decode_polygons(item.segmentation)
-    except (msgspec.DecodeError, ValueError):
-        return False
-    if not item.box or len(points) not in (8, 10):
+    """Its points are the four corners."""
+    if not (item.box and (points := four_points(item.segmentation))):
         return False
     x, y, w, h = item.box
     own = list(zip(points[::2], points[1::2], strict=True))

@@ -6,14 +6,10 @@ from pathlib import Path
 
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.digests import digests
-from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.splits import split_of_folder
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
-from segmill.engine.sources.source import Skipped
+from segmill.engine.sources.labelled import LabelledDataset
 
-LESSER = "a copy of it has labels that it lacks"
-SAME_PLACE = 0.02  # of a photo's side, by which two boxes of one object may differ
 FAR_OVER = 0.05  # of a photo's side
 MOST_OVER = 0.3  # of the boxes. Sets that box what is out of sight have fewer
 FEW_BOXES = 10
@@ -21,63 +17,23 @@ FEW_BOXES = 10
 _NUMBERED = re.compile(r"(.*[^\d _#-])[ _#-]?(\d{1,3})")
 
 
-def skip_lesser_copies(dataset: LabelledDataset) -> None:
-    """A training photo shows an object unlabelled if a copy of it has more of some class."""
-    photos = [entry for entry in dataset.training if entry.file and not entry.fault]
-    copies = defaultdict[bytes, list[LabelledPhoto]](list)
-    for entry, content in zip(photos, digests(dataset.folder, [entry.file for entry in photos]), strict=True):
-        if content:
-            copies[content].append(entry)
-    for group in (group for group in copies.values() if len(group) > 1):
-        counts = [Counter(item.category_id for item in entry.objects) for entry in group]
-        most = Counter[int | None]()
-        for own in counts:
-            most |= own
-        for entry, own in zip(group, counts, strict=True):
-            if own != most:
-                entry.fault = Skipped(entry.photo.name, LESSER)
-    for entry in _lesser_look_alikes(dataset.folder, photos):
-        entry.fault = Skipped(entry.photo.name, LESSER)
-
-
-def _lesser_look_alikes(folder: Path, photos: list[LabelledPhoto]) -> list[LabelledPhoto]:
-    """Each is set beside its look-alike that has the most labels."""
-    ranked = sorted(photos, key=lambda entry: -len(entry.objects))
-    fewer = [entry for entry in ranked if len(entry.objects) < len(ranked[0].objects)]
-    if not fewer:
-        return []
-    fuller = [entry for entry in ranked if len(entry.objects) > len(ranked[-1].objects)]
-    own = likenesses(folder, [entry.file for entry in fewer])
-    found = originals(own, likenesses(folder, [entry.file for entry in fuller]))
-    pairs = zip(fewer, found, strict=True)
-    return [entry for entry, place in pairs if place is not None and _has_only_some(entry, fuller[place])]
-
-
-def _has_only_some(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
-    """Looks are not enough, since two labelled photos may differ in nothing but where their tiny defects are."""
-    if len(entry.objects) >= len(other.objects):
-        return False
-    theirs = places(other)
-    return all(
-        any(category == twin and abs(box - twin_box).max() <= SAME_PLACE for twin, twin_box in theirs)
-        for category, box in places(entry)
-    )
-
-
-def refuse_one_number_for_all(path: Path, dataset: LabelledDataset) -> None:
-    """Where each class's folder was labelled on its own, every object has the first class's number."""
-    photos = [entry for entry in dataset.photos if entry.objects and not entry.fault]
-    used = {item.category_id for entry in photos for item in entry.objects}
-    if len(used) != 1:
-        return
-    folders = {spelling(part) for entry in photos for part in entry.file.split("/")[:-1] if not split_of_folder(part)}
-    filed = [category for category in dataset.categories if spelling(category.name) in folders]
-    labelled = [category.name for category in dataset.categories if category.id in used]
-    if labelled and len(filed) > 1:
-        raise SegmillError(
-            f"{path} has folders of {filed[0].name!r} and of {filed[1].name!r}, but by its labels every object is "
-            f"{labelled[0]!r}. Give each class its own number, or make a dataset of each folder."
-        )
+def refuse_misfiled(path: Path, dataset: LabelledDataset) -> None:
+    """Photos that are filed or named by class tell whether the labels' numbers go by the dataset's list."""
+    ids = {spelling(category.name): category.id for category in dataset.categories}
+    names: dict[int | None, str] = {category.id: category.name for category in dataset.categories}
+    labelled = defaultdict[int, Counter[int | None]](Counter)  # by the class that their photos are filed under
+    for entry in dataset.photos:
+        *folders, stem = stem_of(entry.file).split("/")
+        words = [stem.rstrip("0123456789 _-()"), *(folder for folder in folders if not split_of_folder(folder))]
+        for number in {ids[word] for word in map(spelling, words) if word in ids} if not entry.fault else ():
+            labelled[number].update(item.category_id for item in entry.objects)
+    for number, counts in labelled.items() if len(labelled) > 1 else ():
+        for other, _ in counts.most_common(1):
+            if number not in counts and other in labelled:
+                raise SegmillError(
+                    f"{path} has photos filed under {names[number]!r}, but by its labels they show {names[other]!r} "
+                    "instead. Give each class its own number, in the order of the list of classes."
+                )
 
 
 def refuse_overhanging(path: Path, dataset: LabelledDataset) -> None:

@@ -26,7 +26,7 @@ def require_zero_background(root: Path, names: Sequence[str], backgrounds: Colle
     for name, ids, _ in _some(root, names):
         ids[np.isin(ids, list(backgrounds))] = 0
         if ids.min() < ids.max():
-            masks[_surrounding(ids, one_class=one_class)].append(name)
+            masks[surrounding(ids, one_class=one_class)].append(name)
     total = sum(map(len, masks.values()))
     for value, own in masks.items():
         if value and 2 * len(own) > total:
@@ -37,7 +37,7 @@ def require_zero_background(root: Path, names: Sequence[str], backgrounds: Colle
             )
 
 
-def _surrounding(ids: Host, *, one_class: bool) -> int:
+def surrounding(ids: Host, *, one_class: bool) -> int:
     """The value that looks like the background. Several classes may fill a picture, but one leaves some of it over."""
     edge = np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]])
     values, counts = np.unique(edge, return_counts=True)

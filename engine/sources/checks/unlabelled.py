@@ -11,6 +11,7 @@ from segmill.engine.sources.source import Skipped
 
 def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str], orphaned: bool) -> None:
     """Give those a fault. `strays` are text files with no photo, and `orphaned` tells if one has training rows."""
+    _doubt_empty(tree, photos)
     unlabelled = [entry for entry in photos if not (entry.labels or entry.fault)]
     if not unlabelled:
         return
@@ -32,6 +33,17 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
         entry.fault = Skipped(entry.photo.name, f"it has no label file, but {sign}")
 
 
+def _doubt_empty(tree: Tree, photos: list[LabelledPhoto]) -> None:
+    """A converter that failed, or ran before the photo was labelled, leaves an empty file."""
+    others = {bare(name): name for name in tree.ending(".xml", ".json")}
+    for entry in photos if others else ():
+        other = others.get(bare(entry.file))
+        if not other or entry.fault or not entry.labels or tree.head(entry.labels):
+            continue
+        if tree.holds(other, b"<bndbox") or tree.holds(other, b'"points"'):
+            entry.fault = Skipped(entry.photo.name, "its label file is empty, but its XML or JSON file has objects")
+
+
 def doubt_owners(photos: list[LabelledPhoto], orphans: list[Annotation]) -> None:
     """An annotation whose image is not listed may be of any empty photo, or of one whose id it spells otherwise."""
     numbers = {_as_number(orphan.image_id) for orphan in orphans}
@@ -46,6 +58,6 @@ def _as_number(image_id: int | str | None) -> str:
 
 
 def _loosely(name: str) -> str:
-    """What `images/a.jpg` shares with `labels/A.txt` and `labels/a.jpg.txt`."""
-    stem = bare(name).casefold()
+    """What `images/a.jpg` shares with `labels/A.txt`, `labels/a.jpg.txt` and `labels/val/a.txt`."""
+    stem = bare(name).casefold().rpartition("/")[2]
     return stem.rpartition(".")[0] if stem.endswith(SUFFIXES) else stem

@@ -25,13 +25,16 @@ _PICTURED = (
 )
 
 
+def is_pictured(kind: Category) -> bool:
+    return not stems(kind.name).isdisjoint(stems(_PICTURED))
+
+
 def refuse_bordered(rgba: Host, kind: Category) -> None:
     """An upright rectangle with square corners is a scene, unless it has a ground or its category is such a thing."""
     mask = rgba[..., 3] >= OWNING_ALPHA
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     box = np.s_[y : y + height, x : x + width]
-    named = not set(stems(kind.name)).isdisjoint(stems(_PICTURED))
-    if not named and _is_upright_rectangle(mask[box]) and _ground_share(rgba[box][..., :3]) < LEAST_GROUND:
+    if not is_pictured(kind) and _is_upright_rectangle(mask[box]) and _ground_share(rgba[box][..., :3]) < LEAST_GROUND:
         raise UnusableError(BORDERED)
 
 

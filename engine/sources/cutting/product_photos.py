@@ -6,13 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segmill.engine.bank.dirt import VISIBLE
 from segmill.engine.categories import Category
 from segmill.engine.generation.rejection import RejectionSettings, cut_out
 from segmill.engine.io.images import UnusableError
-from segmill.engine.language import nouns
 from segmill.engine.sources.cutting import backdrop
 from segmill.engine.sources.cutting.borders import refuse_bordered
+from segmill.engine.sources.cutting.grounds import FLAT, LEAST_PICTURED, is_print, refuse_ground
+from segmill.engine.sources.cutting.several import refuse_several
 from segmill.engine.sources.source import Matting
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
@@ -24,19 +24,9 @@ PLAIN = RejectionSettings(min_area=0.001, max_area=0.98, max_contact=1.0, min_ma
 LEAST_PAGE = 0.9  # the opaque share of a page
 STRAY_PIXELS = 16
 CORNER = 0.2  # of a page's shorter side: the most that rounding takes
-LEAST_PICTURED = 0.05  # of a page. A smaller thing on it is a logo
-MOST_SPANNED = 0.85  # of a page's width and height
-ALONE = 0.998  # of all that is on a page, in its largest piece
-FLAT = 12  # levels: the spread of colour in a printed symbol
-SHEET = 0.985  # of the least rectangle round a mask, at any angle
-INSET = 0.03  # of a sheet's sides: its blurred edge
 BLACK_OR_WHITE = 0.9  # of a matte
-PEER = 0.5  # of the largest piece: one as large may be another object
-LEAST_OWN_OBJECT = 0.25  # of the mask. Many small pieces are a word or a spray
-LEAST_EXTRA = 0.03  # of the largest piece: one as large may be another object, if it stands clear
-CLEAR = 0.15  # of the largest piece's longer side
+CONVEX_HOLE = 0.95  # of its hull
 THIN_MARGIN = 3  # pixels. A margin so thin says that the file is to be kept whole
-PAGE = "a picture on a plain page, which may be the object or only its photo (a 1-pixel margin keeps it whole)"
 
 _MATTE_NAME = re.compile(
     r"(?<![a-z])(alpha|matte|mask(crop)?|trimap|seg(mentation)?|label|gt|depth)s?(?![a-z])", re.IGNORECASE
@@ -61,13 +51,13 @@ class Cutter(NamedTuple):
         if opaque.all():
             return self._cut_photo(np.ascontiguousarray(rgba[..., :3]), kind)
         if _is_inverted(rgba, opaque):
-            raise UnusableError("its transparency seems inverted: a plain page is opaque, and the picture in it is not")
+            raise UnusableError("its transparency seems inverted: the page is opaque, and the picture in it is not")
         page = _page(rgba, opaque)
         if page is not None:
             return self._cut_photo(page, kind)
         if _is_straightened(opaque) or not _is_trimmed(opaque):
-            _refuse_page(rgba)
-        _refuse_several(rgba, opaque, kind)
+            refuse_ground(rgba, kind)
+        refuse_several(rgba, opaque, kind)
         return Cut(rgba, "")
 
     def _cut_photo(self, rgb: Host, kind: Category) -> Cut:
@@ -75,7 +65,7 @@ class Cutter(NamedTuple):
         if not model:
             try:
                 rgba = cut_out(rgb, backdrop.matte(rgb), kind, PLAIN)
-                _refuse_page(rgba)
+                refuse_ground(rgba, kind)
                 refuse_bordered(rgba, kind)
                 return Cut(backdrop.without_wide_fringe(rgba), backdrop.NAME)
             except UnusableError as error:
@@ -102,43 +92,18 @@ def refuse_matte(name: str, rgba: Host) -> None:
         raise UnusableError("a matte, not a picture")
 
 
-def _refuse_several(rgba: Host, opaque: Host, category: Category) -> None:
-    """Two pictured things would get one box. A logo's letters are flat, and skis come in pairs."""
-    mask = opaque.view(np.uint8)
-    if cv2.connectedComponents(mask)[0] <= 2 or nouns.kind(category).nouns[0].plural_verb:
-        return
-    _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask)
-    sizes = statistics[1:, cv2.CC_STAT_AREA]
-    second, first = np.argsort(sizes)[-2:]
-    peers = sizes[second] >= max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum())
-    extra = sizes[second] >= LEAST_EXTRA * sizes[first] and _stands_clear(rgba, pieces, first + 1, second + 1)
-    if not (peers or extra):
-        return
-    if all(_spread(rgba[pieces == piece + 1][:, :3]) >= FLAT for piece in (first, second)):
-        raise UnusableError("it seems to show several objects (give each a file)")
-
-
-def _stands_clear(rgba: Host, pieces: Host, main: int, other: int) -> bool:
-    """Whether a wide gap parts two pieces, with not even a gauzy wing across it."""
-    _, shown = cv2.connectedComponents((rgba[..., 3] >= VISIBLE).view(np.uint8))
-    whole = (shown == shown[pieces == main][0]).view(np.uint8)
-    gap = cv2.distanceTransform(1 - whole, cv2.DIST_L2, 3)[pieces == other].min()
-    return bool(gap > CLEAR * max(cv2.boundingRect(whole)[2:]))
-
-
-def _spread(colours: Host) -> float:
-    return float(np.quantile(abs(colours - np.median(colours, 0)).max(1), 0.75))
-
-
 def _is_inverted(rgba: Host, opaque: Host) -> bool:
-    """A frame or a washer has nothing under its hole: editors leave black or white there, or the backdrop."""
+    """A frame or a washer has a convex hole with nothing under it: editors leave black, white or the backdrop."""
     if not (opaque[[0, -1]].all() and opaque[:, [0, -1]].all()) or np.mean(~opaque) < LEAST_PICTURED:
         return False
     page = rgba[opaque][:, :3]
     hidden = rgba[~opaque][:, :3]
     plain = np.quantile(abs(page - np.median(page, 0)).max(1), 0.95) < FLAT
     blank = (hidden.max(1) < FLAT) | (hidden.min(1) > 255 - FLAT) | (abs(hidden - np.median(page, 0)).max(1) < FLAT)
-    return bool(plain and blank.mean() < 0.5)
+    outlines, _ = cv2.findContours((~opaque).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hole = max(outlines, key=cv2.contourArea)
+    shaped = cv2.contourArea(hole) < CONVEX_HOLE * cv2.contourArea(cv2.convexHull(hole))
+    return bool(blank.mean() < 0.5 or (shaped and not plain))
 
 
 def _page(rgba: Host, opaque: Host) -> Host | None:
@@ -167,7 +132,7 @@ def _page(rgba: Host, opaque: Host) -> Host | None:
         if padded and str(error) == backdrop.BUSY:
             return rgb
         return rgb if str(error) in (backdrop.FAINT, backdrop.HOLLOW) and not rounded else None
-    return None if (rounded or barred) and _is_print(rgb, mask) else rgb
+    return None if (rounded or barred) and is_print(rgb, mask, np.ones_like(mask)) else rgb
 
 
 def _is_padded(opaque: Host) -> bool:
@@ -188,35 +153,3 @@ def _is_straightened(opaque: Host) -> bool:
 def _is_trimmed(opaque: Host) -> bool:
     _, _, width, height = cv2.boundingRect(opaque.view(np.uint8))
     return bool(max(opaque.shape[1] - width, opaque.shape[0] - height) <= 2 * THIN_MARGIN)
-
-
-def _refuse_page(rgba: Host) -> None:
-    """A rectangle that shows one thing on a plain backdrop may be a photo with a border, or a printed box."""
-    mask = (rgba[..., 3] >= OWNING_ALPHA).view(np.uint8)
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines:
-        return
-    centre, (width, height), angle = cv2.minAreaRect(np.concatenate(outlines))
-    if min(width, height) < backdrop.LEAST_SIDE or np.count_nonzero(mask) < SHEET * width * height:
-        return
-    size = round((1 - 2 * INSET) * width), round((1 - 2 * INSET) * height)
-    upright = np.asarray(cv2.getRotationMatrix2D(centre, angle, 1), np.float64)
-    upright[:, 2] += np.divide(size, 2) - centre
-    rgb = cv2.warpAffine(np.ascontiguousarray(rgba[..., :3]), upright, size)
-    try:
-        pictured = backdrop.matte(rgb) >= OWNING_ALPHA
-    except UnusableError:
-        return
-    if not _is_print(rgb, pictured):
-        raise UnusableError(PAGE)
-
-
-def _is_print(rgb: Host, mask: Host) -> bool:
-    """Cards, signs and phones have round corners too. Their print is in pieces, small, all over them, or flat."""
-    sizes = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    if sizes.max(initial=0) < max(ALONE * sizes.sum(), LEAST_PICTURED * mask.size):
-        return True
-    _, _, width, height = cv2.boundingRect(mask.view(np.uint8))
-    if min(width / mask.shape[1], height / mask.shape[0]) > MOST_SPANNED:
-        return True
-    return bool(_spread(rgb[mask]) < FLAT and np.median(rgb[~mask], 0).min() < backdrop.WHITE)

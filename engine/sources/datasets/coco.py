@@ -33,10 +33,12 @@ from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import Split, split_of_path, split_of_stem, strictest
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import (
+    UNSURE,
     Box,
     LabelledDataset,
     LabelledObject,
     LabelledPhoto,
+    is_unsure,
     measure,
     turned,
     usable_box,
@@ -63,7 +65,7 @@ def read_file(path: Path, beside: Beside) -> LabelledDataset:
     """A file that is asked for by name is all for training, whatever it is called."""
     content = read_coco(path)
     given = [photo_folder(path, beside.images, beside.images_setting)] if beside.images else None
-    return _dataset(path, content, given or photo_folders(path), beside.masks)
+    return _dataset(path, content, given or photo_folders(path, panoptic=content.panoptic), beside.masks)
 
 
 def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | None) -> LabelledDataset:
@@ -101,12 +103,14 @@ def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | N
 
 
 def _find_photos(content: CocoFile, folders: list[Path]) -> tuple[Path, list[Match]]:
-    """The first of the folders that have the most of them."""
+    """The first of the folders that have the most of them, and by the longest ends of their paths."""
+    paths = any(re.search(r"[/\\]", photo.file_name or "") for photo, _ in content.photos)
     tried = []
     for folder in folders:
         matches = content.find_photos(folder)
-        tried.append((sum(not match.fault for match in matches), folder, matches))
-        if tried[-1][0] == len(matches):
+        found = sum(not match.fault for match in matches)
+        tried.append(((found, sum(match.name.count("/") for match in matches)), folder, matches))
+        if found == len(matches) and not paths:
             break
     return max(tried, key=lambda one: one[0])[1:]
 
@@ -116,6 +120,8 @@ def _entry(photo: Photo, annotations: list[Annotation], match: Match, labels: st
     segments = annotations[0].segments_info if annotations else None
     if segments is not None and len(annotations) > 1:
         fault = "it has several panoptic entries"
+    if any(is_unsure(one.score) for one in annotations):
+        fault = fault or UNSURE
     if segments is None:
         objects = [_object(str(n if one.id is None else one.id), one) for n, one in enumerate(annotations)]
     else:
@@ -188,8 +194,8 @@ def read(tree: Tree) -> LabelledDataset:
 def _part(root: Path, name: str) -> LabelledDataset:
     """One file of a folder, with its photos' splits, and their paths from the root."""
     path = root / name
-    folders = [folder for folder in photo_folders(path) if folder.is_relative_to(root)]
     content = read_coco(path)
+    folders = [folder for folder in photo_folders(path, panoptic=content.panoptic) if folder.is_relative_to(root)]
     part = _dataset(path, content, folders, None)
     above = part.folder.relative_to(root).parts
     for entry in part.photos:

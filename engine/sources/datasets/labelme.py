@@ -19,7 +19,7 @@ from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts, stated_path
 from segmill.engine.sources.finding.tree import Tree, sample
-from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, bounds
+from segmill.engine.sources.labelled import UNSURE, LabelledDataset, LabelledObject, bounds, is_unsure
 from segmill.engine.sources.masks import polygons_json, rasterise, read_segmentation, rle_json
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
@@ -100,6 +100,8 @@ def read_draft(path: Path) -> Draft:
         draft.fields += ["flags"] * any((shape.flags or {}).values())
     for (name, _), shapes in groups.items():
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))
+    if any(is_unsure(shape.score) for shape in content.shapes):
+        draft.fault = Skipped(printable(path.name), UNSURE)
     marks = (shape for shape in content.shapes if shape.kind in _MARKS)
     draft.lone_marks = [class_name(mark.label) for mark in marks if not _is_on_object(mark, groups, draft)]
     return draft

@@ -17,6 +17,7 @@ from segmill.engine.sources.checks.mask_checks import (
     require_one_object_each,
     require_one_palette,
     require_zero_background,
+    surrounding,
 )
 from segmill.engine.sources.class_files import CLASS_FILES, ClassFile, find_class_file, is_background
 from segmill.engine.sources.dataset import DatasetFormat
@@ -55,7 +56,7 @@ def _pairs(tree: Tree) -> list[tuple[list[str], Pairs]]:
 
 def recognises(tree: Tree) -> bool:
     """With no class file, it takes a folder of masks that aren't cut-outs of things called masks."""
-    paired = [name for _, pairs in _pairs(tree) for name in pairs.photos]
+    paired = [name for _, pairs in _pairs(tree) for name in (*pairs.photos, *pairs.tied)]
     if not paired or voc.recognises(tree):
         return False
     in_folders = [name for name in paired if OBJECT_FOLDER.search(name) or _MASK_FOLDER.search(name)]
@@ -207,6 +208,8 @@ def _of_one_class(classes: ClassFile, void: tuple[int, ...], numbered: bool, ent
     ids = id_masks.object_ids(pixels, void)
     if void and not ids.any() and pixels.any():
         raise UnusableError("its mask has only 255, which is void in the others but may be an object here")
+    if not numbered and surrounding(ids, one_class=True):
+        raise UnusableError("its mask seems inverted: the object lies all round the edge")
     id_masks.note_voids(entry, pixels, void)
     if not numbered:
         _take_pieces(entry, np.where(ids, category_id, 0))

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import msgspec
@@ -12,16 +12,18 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import printable
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts
-from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.pairing import Pairs, bare
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto, turned, usable_box
 from segmill.engine.sources.masks import polygons_json
+from segmill.engine.sources.source import Skipped
 
 MAX_BYTES = 64 << 20
 AS_GOOD = 0.1  # of IoU: a box that fits a mask so much worse than another may still be its own
@@ -36,8 +38,10 @@ _DEFAULTS = ("", "0", "unspecified", "false")
 
 def read(tree: Tree) -> LabelledDataset:
     drafts = read_drafts(tree, tree.ending(".xml"), _draft)
+    _promote_parts(list(drafts.values()))
     first_pixel = _count_from_zero(list(drafts.values()))
     pairs = find_photos([name for name in tree.ending(*SUFFIXES) if not _MASK_FOLDER.search(name)], drafts)
+    _doubt_renumbered(drafts, pairs)
     classes = find_class_file(tree)
     dataset = assemble(tree, "voc", drafts, pairs, classes, shown_upright=False)
     masks = {}
@@ -67,10 +71,31 @@ def _draft(path: Path) -> Draft:
         name = class_name(element.findtext("name") or "")
         if not name:
             raise SegmillError(f"object {number} has no name")
+        if _flag(element, "deleted"):
+            draft.left_out.append((str(number), "marked as deleted"))
+            continue
         draft.objects.append((name, _object(str(number), element)))
+        for place, part in enumerate(element.findall("part[bndbox]"), 1):
+            draft.parts.append((class_name(part.findtext("name") or ""), _object(f"{number}.{place}", part)))
         filled = (child.tag for child in element if "".join(child.itertext()).strip().lower() not in _DEFAULTS)
         draft.fields += set(filled).difference(_READ)
     return draft
+
+
+def _promote_parts(drafts: list[Draft]) -> None:
+    """A person's head is an object, if heads are objects anywhere in the dataset."""
+    classes = {name for draft in drafts for name, _ in draft.objects}
+    for draft in drafts:
+        draft.objects += [(name, item) for name, item in draft.parts if name in classes]
+
+
+def _doubt_renumbered(drafts: dict[str, Draft], pairs: Pairs) -> None:
+    """A <filename> is often stale. But if each names another of the photos, the files may have been renamed alone."""
+    stated = {name: PureWindowsPath(drafts[name].stated).stem for name in pairs.photos}
+    own = {name: PurePosixPath(printable(file)).stem for name, file in pairs.photos.items()}
+    for name in own if sorted(stated.values()) == sorted(own.values()) else ():
+        if stated[name] != own[name]:
+            drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its <filename> is another")
 
 
 def _parse(path: Path) -> Element:
@@ -82,7 +107,7 @@ def _parse(path: Path) -> Element:
     try:
         root = fromstring(text)
     except (ParseError, ValueError, LookupError) as error:
-        raise SegmillError(f"not XML: {error}") from None
+        raise SegmillError(f"not XML{'' if text.isascii() else ', or not saved as UTF-8'}: {error}") from None
     if root.tag != "annotation":
         raise SegmillError(f"not Pascal VOC: it starts with <{root.tag}>")
     return root

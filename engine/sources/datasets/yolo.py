@@ -1,20 +1,17 @@
 """YOLO: a text file for each photo, with a box, a polygon or an oriented box in each row."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-import msgspec
 
 from segmill.engine.categories import Category, read_categories, spelling
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.checks.coco_boxes import NEARLY_ALL
 from segmill.engine.sources.checks.numbering import counted_from
+from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
 from segmill.engine.sources.checks.yolo_columns import RowHabits
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
@@ -26,10 +23,12 @@ from segmill.engine.sources.finding.split_lists import apply_lists, split_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
+    UNSURE,
     LabelledDataset,
     LabelledObject,
     LabelledPhoto,
     bounds,
+    is_unsure,
     measure,
     photo_entry,
     usable_box,
@@ -42,14 +41,12 @@ from segmill.engine.wording import counted
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
 KEYPOINTS = "keypoints"
-SKEW = 2  # pixels by which rounding may keep an oriented box from being a parallelogram
 
 _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
 # With a name for its class, or with commas. It is refused, but as YOLO.
 _LIKE_A_ROW = re.compile(_ROW.pattern + rb"|[^\s,;]+([ \t,;]+[01][.,]\d+){4}")
 _LAST_IMAGES = re.compile(r"^(.*/|)images/")
 _IN_LABELS = re.compile(r"(^|/)labels/", re.IGNORECASE)
-_decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 
 def _pairs(tree: Tree) -> Pairs:
@@ -112,9 +109,8 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     for numbers in used.values():
         _require_same_numbers(config, numbers)
     habits.refuse_other_columns(tree.root)
-    if _are_oriented(photos, config.task):
-        for entry in photos:
-            entry.objects = list(map(_as_oriented, entry.objects))
+    if config.task == "obb" or (config.task != "segment" and are_oriented(photos)):
+        make_oriented(photos)
         if not config.task:
             notes.append("The rows are taken for oriented boxes. For outlines, put `task: segment` in data.yaml.")
     categories = [Category(number, name) for number, name in enumerate(config.names, 1)]
@@ -257,6 +253,8 @@ def _read_rows(
             raise SegmillError(f"line {number} {fault}")
         objects[row] = _object(str(place), row[:5] if extra else row, entry.photo.width, entry.photo.height)
     entry.objects = list(objects.values())
+    if any(len(row) == 6 and is_unsure(row[5]) for row in objects):
+        entry.fault = Skipped(entry.photo.name, UNSURE)
 
 
 def _extra(row: tuple[float, ...], config: Config) -> str:
@@ -285,33 +283,6 @@ def _object(name: str, row: tuple[float, ...], width: int, height: int) -> Label
         return LabelledObject(name, category_id, polygons_json([values]), bounds(values))
     x, y, w, h = values
     return LabelledObject(name, category_id, box=usable_box(round(x - w / 2, 3), round(y - h / 2, 3), w, h))
-
-
-def _are_oriented(photos: list[LabelledPhoto], task: str) -> bool:
-    """An oriented box is written as a polygon of four points is. So unless the task is given, the whole set must tell.
-
-    It has oriented boxes if nearly every polygon has four points, and most of those are parallelograms, which a
-    rectangle stays when its photo is stretched. The others may have been clipped by the photo's edge.
-    """
-    if task in ("obb", "segment"):
-        return task == "obb"
-    regular = []
-    others = 0
-    for item in (item for entry in photos for item in entry.objects if item.segmentation):
-        (points,) = _decode_polygons(item.segmentation)
-        if len(points) != 8:
-            others += 1
-            continue
-        across, down = (points[axis] - points[axis + 2] + points[axis + 4] - points[axis + 6] for axis in (0, 1))
-        regular.append(math.hypot(across, down) <= SKEW)
-    return 2 * sum(regular) > len(regular) and len(regular) >= NEARLY_ALL * (len(regular) + others)
-
-
-def _as_oriented(item: LabelledObject) -> LabelledObject:
-    points = _decode_polygons(item.segmentation)[0] if item.segmentation else []
-    if len(points) != 8:
-        return item
-    return msgspec.structs.replace(item, segmentation=b"", corners=tuple(points) if item.box else ())
 
 
 FORMAT = DatasetFormat(

@@ -21,6 +21,7 @@ from segmill.engine.sources.finding.splits import (
     strictest,
 )
 from segmill.engine.sources.finding.tree import Tree
+from segmill.engine.sources.finding.unread_splits import refuse_unread_splits
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
@@ -109,7 +110,9 @@ def _as_stem(own: str, path: str, known: Container[str]) -> str:
 
 def split_lists(tree: Tree, labels: Container[str]) -> dict[str, Split]:
     """The text files that have a split in their names, but for photos' `labels`, captions and other rows of numbers."""
-    names = (name for name in tree.ending(".txt", ".lst") if name not in labels and not _OTHER_TASKS.search(name))
+    names = (
+        name for name in tree.ending(".txt", ".lst", ".list") if name not in labels and not _OTHER_TASKS.search(name)
+    )
     by_darknet = _darknet_lists(tree)
     lists = {name: split for name in names if (split := by_darknet.get(posixpath.basename(name), split_of_list(name)))}
     photos = set(map(bare, tree.ending(*SUFFIXES))) if lists else ()
@@ -142,7 +145,10 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
     keys = [bare(entry.file or entry.labels) for entry in photos]
     members = defaultdict[Split, list[str]](list)
     notes = []
+    read = set[str]()
     for name, split, found, remarks in _listings(tree, lists, photos, set(keys)):
+        if found:
+            read.add(name)
         if found or _plain_split(name) or named_for_splits(name):
             members[split] += found
             notes += remarks
@@ -153,6 +159,8 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
         entry.split = strictest([entry.split, splits.get(key)]) or "train"
         if key not in splits and complete and not entry.fault:
             entry.fault = Skipped(entry.photo.name, "no split's list has the photo")
+    if all(entry.split == "train" for entry in photos):
+        refuse_unread_splits(tree, photos, read)
     return notes + remarks
 
 

@@ -32,9 +32,12 @@ _WORDS: dict[str, Split] = {
     "testing": "test",
 }
 # The Medical Decathlon's folders, and the usual words of other languages.
-_WORDS |= dict.fromkeys(("imagestr", "labelstr", "treino", "treinamento", "entrenamiento", "训练集"), "train")
-_WORDS |= dict.fromkeys(("validacao", "validação", "validacion", "validación", "validierung", "验证集"), "validation")
-_WORDS |= dict.fromkeys(("imagests", "labelsts", "teste", "prueba", "测试集"), "test")
+_FOREIGN: dict[Split, str] = {
+    "train": "imagestr labelstr treino treinamento entrenamiento trainingsdaten 训练集 학습 学習 обучение",
+    "validation": "validacao validação validacion validación validierung validierungsdaten 验证集 검증 検証 валидация",
+    "test": "imagests labelsts teste prueba testdaten 测试集 테스트 テスト тест",
+}
+_WORDS |= {word: split for split, words in _FOREIGN.items() for word in words.split()}
 # These name splits only beside one of their own for training.
 _SHORT: dict[str, Split] = {"tr": "train", "trn": "train", "va": "validation", "vl": "validation", "vld": "validation"}
 _SHORT |= dict.fromkeys(("te", "ts", "tst"), "test")
@@ -65,17 +68,17 @@ def in_held_out_folder(name: str) -> bool:
 
 def split_of_stem(stem: str) -> Split | None:
     """By the last such word in a file's name, as in `instances_val2017`."""
-    return next(reversed(_splits_in(stem)), None)
+    return next(reversed(splits_in(stem)), None)
 
 
 def split_of_list(name: str) -> Split | None:
     """By the words of a file's name, as in `2007_test.txt`. `train_test_split.txt` is no one split's."""
     stem = posixpath.splitext(posixpath.basename(name))[0]
-    named = set(_splits_in(stem))
+    named = set(splits_in(stem))
     return split_of_folder(stem) or (named.pop() if len(named) == 1 else None)
 
 
-def _splits_in(name: str) -> list[Split]:
+def splits_in(name: str) -> list[Split]:
     words = (word.casefold().removesuffix("set") for word in _WORD.findall(re.sub("(?i)test-dev", "test", name)))
     return [_WORDS[word] for word in words if word in _WORDS]
 
@@ -108,9 +111,9 @@ def _by_plain_word(paths: Collection[str]) -> dict[str, Split]:
 
 
 def _by_short_name(paths: Collection[str]) -> dict[str, Split]:
-    """`ts` is a split beside `tr`."""
-    named = {path: split for path in paths if (split := _SHORT.get(posixpath.basename(path).casefold()))}
-    return _beside_training(named)
+    """`ts` is a split beside `tr`, and `DUTS-TE` beside `DUTS-TR`."""
+    last_words = {path: re.split("[/ _-]", path.casefold())[-1] for path in paths}
+    return _beside_training({path: _SHORT[word] for path, word in last_words.items() if word in _SHORT})
 
 
 def splits_by_folder(files: Collection[str]) -> dict[str, Split]:

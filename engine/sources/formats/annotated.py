@@ -1,7 +1,8 @@
 """Cut-outs from the training photos of a labelled dataset."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,25 +12,29 @@ import xxhash
 from msgspec import structs
 
 from segmill.engine.bank.prepare import Cutout, photo_family
+from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
-from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, drop_boxes_among_outlines
+from segmill.engine.sources.checks.coco_boxes import FEW, drop_box_outlines, drop_boxes_among_outlines
+from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
 from segmill.engine.sources.dataset import Beside, is_dataset, open_dataset
+from segmill.engine.sources.drafts import TO_IGNORE
 from segmill.engine.sources.finding.listing import is_archive
 from segmill.engine.sources.finding.matching import Match
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import box_mask, rasterise, read_segmentation, require_in_box
+from segmill.engine.sources.masks import box_mask, read_segmentation, require_in_box, with_holes
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
 
+_TO_IGNORE = re.compile(r"don'?t ?care|ignored?( (regions?|areas?))?")  # KITTI's and VisDrone's classes
 _NO_MASK = {"box": "only a box, no mask", "oriented box": "only an oriented box, no mask", "nothing": "no mask"}
 
 
@@ -128,7 +133,7 @@ class AnnotatedPhoto:
         if ids is not None:
             patch = patch_of((ids == (int(item.id) if item.id.isdecimal() else -1)).view(np.uint8))
         elif item.shape == "mask":
-            patch = patch_of(rasterise(read_segmentation(item.segmentation, *size), *size))
+            patch = patch_of(with_holes(read_segmentation(item.segmentation, *size), *size))
         else:
             raise UnusableError(_NO_MASK[item.shape])
         if not patch.mask.size:
@@ -174,6 +179,7 @@ def _only_boxed(item: LabelledObject) -> bool:
 def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -> Source:
     things = [category for category in dataset.categories if category.id not in dataset.stuff]
     positions = {category.id: i for i, category in enumerate(things)}
+    ignored = {category.id for category in things if _TO_IGNORE.fullmatch(spelling(category.name))}
     photos = dataset.training
     files = _files(dataset.folder, [Match(entry.file) for entry in photos])
     pngs = _files(dataset.panoptic_folder or dataset.root, [entry.panoptic_png or Match("") for entry in photos])
@@ -183,7 +189,7 @@ def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -
             if entry.fault:
                 yield entry.fault
                 continue
-            instances, left_out = _instances(entry, positions, dataset.stuff)
+            instances, left_out = _instances(entry, positions, dataset.stuff, ignored)
             yield AnnotatedPhoto(
                 name=entry.photo.name,
                 photo=entry.photo,
@@ -203,7 +209,7 @@ def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -
 
 
 def _instances(
-    entry: LabelledPhoto, positions: Mapping[int, int], stuff: frozenset[int]
+    entry: LabelledPhoto, positions: Mapping[int, int], stuff: frozenset[int], ignored: Container[int | None]
 ) -> tuple[list[Instance], list[Skipped]]:
     """The things, with crowds since other masks may show them, and all that won't be cut out."""
     uses = Counter(item.id for item in entry.objects)
@@ -211,7 +217,10 @@ def _instances(
     left_out = list(entry.left_out)
     for place, item in enumerate(entry.objects):
         key = f"{entry.photo.name}#{item.id or place}"
-        if item.crowd:
+        if item.category_id in ignored:
+            left_out.append(Skipped(key, TO_IGNORE))
+            item = structs.replace(item, crowd=True)
+        elif item.crowd:
             left_out.append(Skipped(key, "a crowd"))
         if item.category_id is None or item.category_id not in positions:
             reason = "stuff, not a thing" if item.category_id in stuff else "an unlisted category"
@@ -248,6 +257,9 @@ def _open(path: Path, options: Options) -> Source:
     # Polygons that only repeat their boxes are a host's own labels, and stay. They are no masks to cut by.
     dataset = replace(dataset, photos=[structs.replace(entry, objects=list(entry.objects)) for entry in dataset.photos])
     dataset.notes.extend(drop_box_outlines(path, dataset.photos) + drop_boxes_among_outlines(dataset.training))
+    if dataset.format == "coco" and are_oriented(dataset.training, FEW):
+        make_oriented(dataset.training)
+        dataset.notes.append(f"The polygons of {path.name} are taken for oriented boxes, and so for no masks.")
     masks = dataset.panoptic_folder
     if masks and not masks.is_dir():
         raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs as `masks`.")

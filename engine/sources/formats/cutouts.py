@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,24 +10,22 @@ import msgspec
 import xxhash
 
 from segmill.engine.bank.prepare import Cutout
-from segmill.engine.categories import Category, Names, joins_note, spelling
+from segmill.engine.categories import Category, Names, joins_note, name_order, spelling
 from segmill.engine.class_lists import read_category_map
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import read_rgba
 from segmill.engine.io.likeness import Likeness, thumbnail
+from segmill.engine.language.inflection import spelt_alike
 from segmill.engine.models.sam.matting import SamMatting
+from segmill.engine.sources.cutout_files import barred_files
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
 from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.finding.listing import is_archive, listed_files
-from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
-
-TWIN = "the same file is in another category too"
-HELD_OUT = "in a validation or test folder"
 
 # What people call a dataset's splits and parts. The second kind also name things: COCO has trains.
 _PART = re.compile(
@@ -87,6 +85,8 @@ def folder_source(
     strip: int | None = None,
 ) -> Source:
     """`folder` may be an archive, or hold some. `strip` leading folders are dropped from the names in those."""
+    if strip is None and (folder / "annotations.xml").is_file():
+        raise SegmillError(f"{folder} seems to be in CVAT's own format, which is not read. Export it as COCO instead.")
     metadata_files = _metadata_files(folder, metadata)
     inputs = {path.resolve() for path in (*metadata_files, category_map) if path}
     input_names = {path.name for path in (*metadata_files, category_map) if path}
@@ -125,8 +125,8 @@ def folder_source(
         raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')
     unmatched = sorted(set(entries) - set(keys.values()))
     hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
-    twins = _twins([*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives])
-    trains = not all(map(_held_out, [*on_disk.values(), *(name for name, _ in in_archives)]))
+    by_name = {on_disk[file]: digest for file, digest in hashes.items()} | dict(in_archives)
+    barred = barred_files(folder, on_disk, by_name)
 
     def items() -> Iterator[Item]:
         yield from (Skipped(key, "a metadata key that matches no folder") for key in unmatched)
@@ -138,11 +138,8 @@ def folder_source(
                 continue
             key = keys.get(above) or keys.get(above[:1])
             digest = hashes.get(_below(folder, file), b"") if isinstance(file, Path) else xxhash.xxh3_128_digest(file)
-            if digest in twins:
-                yield Skipped(name, TWIN)
-                continue
-            if trains and _held_out(name):
-                yield Skipped(name, HELD_OUT)
+            if name in barred:
+                yield Skipped(name, barred[name])
                 continue
             yield CutoutFile(
                 name=name,
@@ -158,6 +155,10 @@ def folder_source(
 
     joins = [(top, kind.name) for top, kind in kinds.items()] + [(key, "_".join(own)) for own, key in keys.items()]
     notes = joins_note(joins)
+    if not category_map and (pair := spelt_alike([category.name for category in categories])):
+        notes.append(f"{pair[0]}/ and {pair[1]}/ are two categories. If they are one, put the files in one folder.")
+    if not category_map and (folder / "classes.txt").is_file():
+        notes.append("The categories are numbered in order of name. To go by classes.txt, give it as `category_map`.")
     if strip and not archived:
         notes.append(f"`strip` has no effect: it is for archives, and {folder} has none.")
     return Source(categories, category_map is not None, items, total + len(unmatched), tuple(notes))
@@ -177,19 +178,6 @@ def _refuse_archives_of_one_category(folder: Path) -> None:
                 )
 
 
-def _twins(files: Iterable[tuple[str, bytes]]) -> set[bytes]:
-    """The hashes that are filed under several categories. One label is wrong, and only the user knows which."""
-    first = dict[bytes, str]()
-    tops = ((name.partition("/")[0], digest) for name, digest in files if digest)
-    return {digest for top, digest in tops if first.setdefault(digest, top) != top}
-
-
-def _held_out(name: str) -> bool:
-    """As `cat/val/1.png` is. SOS's `test/test_3` is a category and its prompt."""
-    top, _, inner = name.partition("/")
-    return not inner.startswith(f"{top}_") and split_of_path(inner) in ("validation", "test")
-
-
 def _below(folder: Path, file: Path) -> str:
     return "/".join(file.parts[len(folder.parts) :])
 
@@ -198,7 +186,7 @@ def _categories(
     source: Path, folders: list[Folder], category_map: Path | None, *, vouched: bool
 ) -> tuple[list[Category], dict[str, int]]:
     """The bank's categories, and where each top folder's is among them."""
-    tops = sorted((own[0] for own in folders if len(own) == 1), key=lambda top: (spelling(top), top))
+    tops = sorted((own[0] for own in folders if len(own) == 1), key=name_order)
     own = [Category(number, top) for number, top in enumerate(tops, 1)]
     categories = read_category_map(category_map) if category_map else own
     names = Names(categories)

@@ -131,7 +131,7 @@ def test_classes_folders_that_all_have_one_number_are_refused(tmp_path):
     for name in ("ant", "bee"):
         save_image(tmp_path / name / "a.png", made.pixels(name[0]))
         save_image(tmp_path / name / "a_mask.png", 1 * made.mask(BOXES[1]))
-    with pytest.raises(SegmillError, match="every object is 'ant'"):
+    with pytest.raises(SegmillError, match="they show 'ant' instead"):
         open_dataset(tmp_path)
 
 

@@ -227,7 +227,7 @@ def test_a_smaller_thing_far_from_the_object_is_no_part_of_it():
         alpha = np.where(disc(50, 120, 45) | disc(x, 120, 15), 255, gauze * (abs(Y - 120) < 5))
         return np.dstack([busy(), alpha]).astype(np.uint8)
 
-    with pytest.raises(UnusableError, match="several objects"):
+    with pytest.raises(UnusableError, match="several things"):
         cut(cutout(200))
     assert not cut(cutout(115)).matte and not cut(cutout(200, gauze=60)).matte
 
@@ -239,3 +239,42 @@ def test_white_on_black_is_a_matte_whatever_its_name():
     refuse_matte("001.png", on_black(200))
     with pytest.raises(UnusableError, match="a matte"):
         refuse_matte("001m.png", on_black(255))
+
+
+def on_nothing(*layers):
+    """Layers of (mask, colours) as a cut-out."""
+    rgba = np.zeros((SIDE, SIDE, 4), np.uint8)
+    for mask, colours in layers:
+        rgba[mask] = np.dstack([np.broadcast_to(colours, (SIDE, SIDE, 3)), np.full((SIDE, SIDE), 255)])[mask]
+    return rgba
+
+
+@pytest.mark.parametrize(
+    "ground", [disc(120, 120, 100), (abs(X - 120) < 80 + Y / 12) & (abs(Y - 120) < 90)], ids=["disc", "sheet"]
+)
+def test_a_disc_or_a_sheet_under_the_object_is_not_taken_for_it(ground):
+    with pytest.raises(UnusableError, match="on a plain page"):
+        cut(on_nothing((ground, (90, 160, 220)), (disc(120, 120, 50), busy())))
+    assert not cut(on_nothing((ground, (90, 160, 220)), (disc(120, 120, 50), RED))).matte
+
+
+def test_a_plate_may_have_a_picture_in_its_middle():
+    plate = on_nothing((disc(120, 120, 100), WHITE), (disc(120, 120, 50), busy()))
+    assert not Cutter().cut(plate, Category(1, "plate")).matte
+
+
+@pytest.mark.parametrize(
+    "extra", [disc(200, 50, 22), np.maximum(abs(X - 120), abs(Y - 120)) // 2 == 50], ids=["badge", "frame"]
+)
+def test_a_badge_or_a_frame_does_not_set_the_box(extra):
+    with pytest.raises(UnusableError, match="several things"):
+        cut(on_nothing((BALL, busy() / 2), (extra, (255, 0, 0))))
+
+
+def test_a_far_part_in_the_objects_own_colour_stays():
+    assert not cut(on_nothing((BALL, busy()), (disc(120, 120, 20), RED), (disc(215, 50, 14), RED))).matte
+
+
+def test_a_scene_with_its_object_erased_is_no_cutout():
+    with pytest.raises(UnusableError, match="inverted"):
+        cut(on_nothing((~(BALL & ~disc(170, 120, 50)), busy())))

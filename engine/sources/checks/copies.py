@@ -1,0 +1,131 @@
+"""Training photos that are copies of held-out ones, by their pixels, their labels or their names."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from segmill.engine.bank.origins import photo_stem, telling_stems
+from segmill.engine.bank.prepare import photo_family
+from segmill.engine.io.likeness import Likeness, likenesses, originals, poses_alike
+from segmill.engine.sources.checks.versions import MOST_VERSIONS, versions_among
+from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.splits import (
+    in_held_out_folder,
+    split_of_folder,
+)
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
+from segmill.kernels.arrays import Host
+
+TINY = 0.03  # of a photo's side. A comparison of pictures may miss an object so small
+
+
+def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:
+    held_out = [entry.file for entry in dataset.photos if entry.split != "train" and entry.file]
+    held_out += _unlabelled_tests(dataset, training)
+    if not held_out:
+        return []
+    own = likenesses(dataset.folder, [entry.file for entry in training])
+    theirs = likenesses(dataset.folder, held_out)
+    found = chain(
+        _alike(dataset, training, own, theirs),
+        _dull(dataset, training, own),
+        _retouched(dataset),
+        _namesakes(training, own, held_out, theirs),
+        _named_after(training, held_out),
+    )
+    # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
+    families = {photo_family(entry.file) for entry in found}
+    copies = [entry for entry in training if photo_family(entry.file) in families]
+    if copies and len(copies) == len(training):
+        dataset.notes.append("Every training photo has a copy among those held out, so nothing is really held out.")
+        return []
+    return copies
+
+
+def _alike(
+    dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness], theirs: list[Likeness]
+) -> Iterator[LabelledPhoto]:
+    """Frames from a fixed camera look the same if their objects are tiny. Those are told apart by where they lie."""
+    held_out = [entry for entry in dataset.photos if entry.split != "train" and entry.file]
+    boxes = np.array([box for entry in held_out for _, box in places(entry)]).reshape(-1, 4)
+    contents = {one.digest for one in theirs}
+    for entry, likeness, place in zip(training, own, originals(own, theirs), strict=True):
+        if place is None:
+            continue
+        labelled = entry.objects and place < len(held_out) and held_out[place].objects
+        apart = labelled and all(_is_tiny_and_apart(box, boxes) for _, box in places(entry))
+        if likeness.digest in contents or not apart:
+            yield entry
+
+
+def _is_tiny_and_apart(box: Host, others: Host) -> bool:
+    """All are in shares of their photos' sides."""
+    return bool(0 < box[2:].max() <= TINY and (abs(others - box).max(1) > box[2:].max()).all())
+
+
+def _dull(dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness]) -> Iterator[LabelledPhoto]:
+    """A photo that is too dull to be known by its pixels is known by its labels."""
+
+    def labelling(entry: LabelledPhoto) -> tuple[object, ...]:
+        return tuple((item.category_id, item.box) for item in entry.objects)
+
+    held_out = {labelling(entry) for entry in dataset.photos if entry.split != "train" and entry.objects}
+    for entry, likeness in zip(training, own, strict=True):
+        if not likeness.thumbnail and labelling(entry) in held_out:
+            yield entry
+
+
+def _retouched(dataset: LabelledDataset) -> Iterator[LabelledPhoto]:
+    """Those that have a held-out photo's labels and, mirrored or brightened, its picture."""
+    for first, second, turned, classes in versions_among(dataset.folder, dataset.photos):
+        relabelled = classes and not turned and any(ours != theirs for ours, theirs in classes)  # as a parking space is
+        training = [entry for entry in (first, second) if entry.split == "train"]
+        if len(training) == 1 and not relabelled:
+            yield from training
+
+
+def _namesakes(
+    training: list[LabelledPhoto], own: list[Likeness], held_out: list[str], theirs: list[Likeness]
+) -> Iterator[LabelledPhoto]:
+    """Names collide often, so a namesake must look alike in some pose, or be Roboflow's with a telling name."""
+    by_name = defaultdict[str, list[Likeness]](list)
+    for file, picture in zip(held_out, theirs, strict=True):
+        by_name[_family_name(file)].append(picture)
+    for entry, picture in zip(training, own, strict=True):
+        name = _family_name(entry.file)
+        others = by_name.get(name, [])[:MOST_VERSIONS]
+        telling = others and photo_family(entry.file) != entry.file and telling_stems(name)
+        if telling or any(poses_alike(picture, other) for other in others):
+            yield entry
+
+
+def _named_after(training: list[LabelledPhoto], held_out: list[str]) -> Iterator[LabelledPhoto]:
+    """`IMG_0012_crop` is made from `IMG_0012`."""
+    stems = {photo_stem(_family_name(file)) for file in held_out}
+    sources = {source for file in held_out for source in _sources(file)}
+    for entry in training:
+        if photo_stem(_family_name(entry.file)) in sources or not stems.isdisjoint(_sources(entry.file)):
+            yield entry
+
+
+def _sources(file: str) -> list[str]:
+    name = _family_name(file)
+    return [stem for stem in telling_stems(name) if stem != photo_stem(name)]
+
+
+def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[str]:
+    """A `test` folder beside the training photos is held out, even with no labels or no place in a data.yaml."""
+
+    def place(file: str) -> tuple[str, ...]:
+        return tuple(part for part in bare(file).split("/")[:-1] if not split_of_folder(part))
+
+    tests = list(filter(in_held_out_folder, dataset.unlabelled))
+    places = {place(entry.file) for entry in training} if tests else ()
+    return [file for file in tests if place(file) in places]
+
+
+def _family_name(file: str) -> str:
+    return photo_family(PurePosixPath(file).name)

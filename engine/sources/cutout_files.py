@@ -1,0 +1,73 @@
+"""Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
+
+import re
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from segmill.engine.categories import spelling
+from segmill.engine.io.likeness import likenesses, originals, same_picture
+from segmill.engine.sources.finding.pairing import stem_of
+from segmill.engine.sources.finding.split_lists import apply_lists
+from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.tree import folder_tree
+from segmill.engine.sources.labelled import photo_entry
+
+TWIN = "the same picture is in another category too"
+HELD_OUT = "in a validation or test split, or a copy of one that is"
+MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the bytes are compared
+
+_SET_ASIDE = re.compile(r"(reject|discard|ignor|exclud|delet|remov)(e?d?|e?s)|trash|wrong|unused|negatives?")
+
+
+def barred_files(folder: Path, on_disk: Mapping[str, str], hashes: Mapping[str, bytes]) -> dict[str, str]:
+    """The reasons, by name. `on_disk` has the name of each file that is in no archive, and `hashes` all names'."""
+    firsts = _originals(folder, on_disk)
+    pictures = {name: firsts.get(digest, digest) for name, digest in hashes.items()}
+    held_out = {name for name in pictures if _in_held_out_folder(name)} | _listed_as_held_out(folder, on_disk)
+    if len(held_out) == len(pictures):  # they were asked for
+        held_out.clear()
+    unseen = {pictures[name] for name in held_out} - {b""}
+    barred = {name: HELD_OUT for name, picture in pictures.items() if name in held_out or picture in unseen}
+    categories = {spelling(name.partition("/")[0]) for name in pictures}
+    barred |= {name: reason for name in pictures if (reason := _misfiled(name, categories))}
+    # One label is wrong, and only the user knows which.
+    first = dict[bytes, str]()
+    tops = ((name.partition("/")[0], picture) for name, picture in pictures.items() if picture)
+    twins = {picture for top, picture in tops if first.setdefault(picture, top) != top}
+    return barred | {name: TWIN for name, picture in pictures.items() if picture in twins}
+
+
+def _misfiled(name: str, categories: Container[str]) -> str:
+    """Why its path says that it may not be of its category, or nothing."""
+    top, *inner, stem = map(spelling, stem_of(name).split("/"))
+    if any(_SET_ASIDE.fullmatch(folder) or folder in (f"not {top}", f"no {top}", f"non {top}") for folder in inner):
+        return "in a folder of what is set aside"
+    called = stem.rstrip("0123456789 ")
+    return "named after another category" if len(called) > 2 and called not in top and called in categories else ""
+
+
+def _originals(folder: Path, on_disk: Mapping[str, str]) -> dict[bytes, bytes]:
+    """From the hash of each file that is another one resized or saved again, to that one's."""
+    files = list(on_disk) if len(on_disk) <= MOST_COMPARED else []
+    pictures = likenesses(folder, files)
+    found = dict[bytes, bytes]()
+    for place, first in enumerate(originals(pictures, pictures)):
+        if first is None or pictures[first].digest == pictures[place].digest:
+            continue
+        if same_picture(folder / files[first], folder / files[place]):
+            found[pictures[place].digest] = pictures[first].digest
+    return found
+
+
+def _in_held_out_folder(name: str) -> bool:
+    """As `cat/val/1.png` is. SOS's `test/test_3` is a category and its prompt."""
+    top, _, inner = name.partition("/")
+    return not inner.startswith(f"{top}_") and split_of_path(inner) in ("validation", "test")
+
+
+def _listed_as_held_out(folder: Path, on_disk: Mapping[str, str]) -> set[str]:
+    if not on_disk:
+        return set()
+    photos = [photo_entry(file, "", None) for file in on_disk]
+    apply_lists(folder_tree(folder), photos)
+    return {on_disk[entry.file] for entry in photos if entry.split != "train"}

@@ -1,0 +1,64 @@
+"""Splits are recorded in more ways than can be read. A file that seems to be one of the others is not passed over."""
+
+import re
+from collections.abc import Container, Sequence
+from pathlib import PurePosixPath
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.split_tables import named_for_splits
+from segmill.engine.sources.finding.splits import split_of_folder, split_of_list, splits_in
+from segmill.engine.sources.finding.tree import Tree, sample
+from segmill.engine.sources.labelled import LabelledPhoto
+
+MOST_READ = 16 << 20  # bytes of a file
+
+_TABLES = ".csv", ".tsv"
+_TEXTS = "", ".txt", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".lst", ".list", ".part", ".manifest"
+_OPAQUE = ".pkl", ".pickle", ".parquet", ".feather", ".npy", ".npz", ".mat", ".xls", ".xlsx", ".ods"
+_TOKEN = re.compile(r"[\w.-]+")
+_TELLING = re.compile(r"(?=.*\d).{4,}")  # a stem that is no word or small number
+
+
+def refuse_unread_splits(tree: Tree, photos: Sequence[LabelledPhoto], read: Container[str]) -> None:
+    """Of a dataset that seems to hold nothing out. `read` are the files in which photos' splits were found."""
+    own = {bare(name) for entry in photos if entry.file for name in (entry.file, entry.labels)}
+    data = (name for name in tree.names if _suffix(name) in (*_TABLES, *_TEXTS, *_OPAQUE))
+    files = [PurePosixPath(entry.file.casefold()) for entry in photos if entry.file]
+    for name in sample(name for name in data if name not in read and bare(name) not in own):
+        if _gives_splits(tree, name, files):
+            raise SegmillError(
+                f"{tree.root / name} seems to hold some photos out of training, but segmill can't tell which. List "
+                "their file names in a val.txt, one on each line, or move the file away."
+            )
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> bool:
+    held_out = split_of_folder(PurePosixPath(name).stem) not in (None, "train")
+    if _suffix(name) in _OPAQUE:
+        return split_of_list(name) != "train" and (held_out or named_for_splits(name))
+    with tree.open(name) as file:
+        text = file.read(MOST_READ).replace(b"\0", b"").decode(errors="replace")
+    if '"annotations"' in text and '"images"' in text:
+        return False
+    tokens = set(_TOKEN.findall(text.casefold()))
+    named = sum(one.name in tokens or (one.stem in tokens and bool(_TELLING.fullmatch(one.stem))) for one in photos)
+    if held_out:
+        places = tokens and all(token.isdecimal() and int(token[:20]) <= len(photos) for token in tokens)
+        folders = tokens and tokens <= {one.parent.name for one in photos}
+        return bool(named or places or folders)
+    if 2 * named < max(len(photos), 1):
+        return False
+    said = set(splits_in(text))
+    return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
+
+
+def _has_split_column(text: str) -> bool:
+    """One that is headed `split`, `train` or `holdout`, and is not the same in every row."""
+    heading, *rows = (re.split(r"[,;\t]", line.casefold().replace('"', "")) for line in text.strip().splitlines())
+    columns = (at for at, word in enumerate(heading) if word.strip() == "split" or split_of_folder(word))
+    return any(len({row[at] for row in rows if len(row) > at}) > 1 for at in columns)

@@ -1,0 +1,105 @@
+"""Nothing in a background is labelled, so it should show none of the classes. This is what tells that one does."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from segmill.engine.backgrounds.photos import Photos
+from segmill.engine.bank.origins import cut_from_photos
+from segmill.engine.categories import Category
+from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import printable, walk
+from segmill.engine.io.likeness import likeness_in
+from segmill.engine.layout.choice.catalogue import Catalogue
+from segmill.engine.layout.distractors import Classes
+from segmill.engine.sources.dataset import is_dataset, open_dataset
+from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.splits import split_of_folder
+from segmill.engine.sources.labelled import LabelledDataset
+
+MOST_FILES = 20_000  # of a dataset round the folder, and of a bank's photos, that are looked through
+
+_LABELS = re.compile(r"labels|annotations?|masks|segmentation(class|object)|data\.ya?ml", re.IGNORECASE)
+
+Shown = Iterator[tuple[str, str]]  # a file below the folder, and a class that it shows
+
+
+def keep_bare(photos: Photos, catalogue: Catalogue) -> None:
+    """Leave out those that are known to show a class. Where most do, the folder is meant all the same."""
+    require_no_class(catalogue.categories, photos.folder, ", or give these as `hosts`")
+    shown = dict(shown_in(catalogue.categories, photos.folder, photos.files)) | dict(_cut_from(catalogue, photos))
+    if 2 * len(shown) <= len(photos.files):
+        photos.leave_out({file: f"it shows {name!r}, which would go unlabelled" for file, name in shown.items()})
+        return
+    file, name = min(shown.items())
+    photos.notes.append(
+        f"{len(shown):,} of the {len(photos.files):,} backgrounds show the classes with no label, as {printable(file)} "
+        f"shows {name!r}. No sample counts as fully labelled. To keep their labels, give their dataset as `hosts`."
+    )
+    photos.object_free = False
+
+
+def require_no_class(categories: Sequence[Category], folder: Path, remedy: str = "") -> None:
+    """Of a folder that has labels in it."""
+    if not is_dataset(folder):
+        return
+    try:
+        labelled = open_dataset(folder)
+    except SegmillError as error:
+        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
+    for file, name in _by_labels(Classes(categories), labelled):
+        raise SegmillError(
+            f"`backgrounds`: by the labels in {folder}, {printable(file)} shows {name!r}, which would go unlabelled. "
+            f"Give only photos with none of the classes in them{remedy}."
+        )
+
+
+def shown_in(categories: Sequence[Category], folder: Path, files: Sequence[str]) -> Shown:
+    """By the names of the folders that they lie in, and by the labels of a dataset that the folder is a part of."""
+    classes = Classes(categories)
+    inner = {part for file in files for part in file.split("/")[:-1]}
+    named = {part for part in inner if part.isalpha() and not split_of_folder(part) and classes.named_in(part)}
+    for file in files if named else ():
+        yield from ((file, part) for part in file.split("/")[:-1] if part in named)
+    for root in _roots(folder):
+        below = f"{folder.resolve().relative_to(root).as_posix()}/"
+        own = {below + file: file for file in files}
+        with suppress(SegmillError):  # what lies beside the folder may be none of its business
+            yield from ((own[file], name) for file, name in _by_labels(classes, open_dataset(root)) if file in own)
+
+
+def _by_labels(classes: Classes, dataset: LabelledDataset) -> Shown:
+    shared = {category.id: category.name for category in dataset.categories if classes.may_have(category)}
+    for entry in dataset.photos:
+        for item in entry.objects:
+            if entry.file and item.category_id in shared:
+                yield entry.file, shared[item.category_id]
+
+
+def _roots(folder: Path) -> Iterator[Path]:
+    """The folders that have labels beside this one, as a dataset's does beside `images/train`."""
+    root = folder.resolve()
+    while root.name and (split_of_folder(root.name) or bare(f"{root.name}/a") == "a"):
+        root = root.parent
+        labelled = any(_LABELS.fullmatch(path.name) for path in root.glob("*"))
+        if labelled and not any(islice(walk(root, ("",)), MOST_FILES, None)):
+            yield root
+
+
+def _cut_from(catalogue: Catalogue, photos: Photos) -> Shown:
+    """A photo shows whatever was cut from it."""
+    banks = [pair for pair in zip(catalogue.banks, catalogue.positions, strict=True) if cut_from_photos(pair[0])]
+    classes = dict[bytes, str]()  # by the photo's hash
+    for bank, positions in banks:
+        labelled = np.flatnonzero(positions[bank.index["category"]] >= 0)
+        _, firsts = np.unique(bank.index["family"][labelled], return_index=True)  # one segment of each photo
+        for row in labelled[firsts[:MOST_FILES]].tolist():
+            digest = likeness_in(bank.segment(row).provenance).digest
+            classes[digest] = bank.categories[bank.index["category"][row]].name
+    for file, digest in zip(photos.files, photos.hashes, strict=True):
+        if digest and digest in classes:
+            yield file, classes[digest]

@@ -1,0 +1,167 @@
+"""Labels that their own files take back, doubt or contradict."""
+
+import numpy as np
+import pytest
+
+from segmill.api import Bank, SegmillError, import_bank
+from segmill.engine.sources.dataset import open_dataset
+from segmill.engine.sources.labelled import UNSURE
+from tests.engine.sources import made_sets as made
+from tests.engine.sources.made_sets import put
+from tests.support import save_image
+
+BOX = 8, 8, 40, 40
+
+
+def coco(root, change):
+    save_image(root / "a.png", made.pixels("a"))
+    content = made.coco_content("a")
+    change(content)
+    return put(root / "all.json", content)
+
+
+def imported(source):
+    summary = import_bank(source, source.parent / "bank", workers=1)
+    return summary, Bank(source.parent / "bank")
+
+
+def named(root, *names):
+    for stem, name in zip("abc", names, strict=False):
+        save_image(root / f"{stem}.png", made.pixels(stem))
+        put(root / f"{stem}.json", made.labelme_content(f"{stem}.png", [made.shape(name, made.outline(BOX))]))
+    return root
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda set: set["annotations"][0].update(ignore=1), lambda set: set["categories"][1].update(name="DontCare")],
+)
+def test_a_region_to_ignore_is_not_cut_out(tmp_path, change):
+    summary, _ = imported(coco(tmp_path, change))
+    assert summary.names == ("zebra",) and sum(summary.skipped.values()) == 1
+
+
+@pytest.mark.parametrize(("score", "kept"), [(0.02, False), (0.4, True), (0.0, True)])
+def test_a_photo_with_a_models_faint_guess_is_skipped(tmp_path, score, kept):
+    coco(tmp_path / "coco", lambda set: set["annotations"][0].update(score=score))
+    for name in ("yolo", "labelme"):
+        save_image(tmp_path / name / "a.png", made.pixels("a"))
+    put(tmp_path / "yolo/a.txt", f"0 .5 .5 .2 .2 {score}")
+    put(tmp_path / "yolo/classes.txt", "ant")
+    put(tmp_path / "labelme/a.json", made.labelme_content("a.png", [made.shape("ant", made.outline(BOX), score=score)]))
+    for name in ("coco", "yolo", "labelme"):
+        assert [fault.reason for fault in made.faults(tmp_path / name)] == [UNSURE] * (not kept)
+
+
+def test_a_name_that_its_id_contradicts_is_refused(tmp_path):
+    assert open_dataset(coco(tmp_path, lambda set: set["annotations"][0].update(category_name="ant"))).training
+    with pytest.raises(SegmillError, match="a 'bee' has the id of 'ant'"):
+        open_dataset(coco(tmp_path, lambda set: set["annotations"][0].update(category_name="bee")))
+
+
+@pytest.mark.parametrize(("step", "area"), [(-1, 40 * 40 - 10 * 10), (1, 40 * 40)])
+def test_a_ring_that_runs_the_other_way_is_a_hole(tmp_path, step, area):
+    def square(start, stop):
+        return [(start, start), (stop, start), (stop, stop), (start, stop)]
+
+    rings = [np.ravel(square(8, 48)).tolist(), np.ravel(square(20, 30)[::step]).tolist()]
+    annotation = {"image_id": ord("a"), "category_id": 1, "segmentation": rings}
+    _, bank = imported(coco(tmp_path, lambda set: set.update(annotations=[annotation])))
+    assert bank.index["area"].tolist() == [area]
+
+
+def test_turned_rectangles_in_a_coco_file_are_no_masks(tmp_path):
+    outlines = [[x, 10, x + 12, 16, x + 2, 36, x - 10, 30] for x in range(12, 82, 7)]
+    boxed = [{"image_id": ord("a"), "category_id": 1, "bbox": [one[6], 10, 22, 26]} for one in outlines]
+    annotations = [box | {"segmentation": [one]} for box, one in zip(boxed, outlines, strict=True)]
+    with pytest.raises(SegmillError, match="10 boxes with no mask"):
+        import_bank(coco(tmp_path, lambda set: set.update(annotations=annotations)), tmp_path / "bank", sam=tmp_path)
+
+
+@pytest.mark.parametrize("own", ["cam1", "cam1_images"])
+def test_the_folder_that_is_named_after_a_coco_file_comes_first(tmp_path, own):
+    for folder in (own, "images"):
+        save_image(tmp_path / folder / "a.png", made.pixels("a"))
+    assert open_dataset(put(tmp_path / "annotations/cam1.json", made.coco_content("a"))).folder == tmp_path / own
+
+
+@pytest.mark.parametrize("other", ["Apple", "apples"])
+def test_names_that_may_be_slips_for_each_other_are_refused_unless_listed(tmp_path, other):
+    with pytest.raises(SegmillError, match=f"'{other}'.*Spell them alike"):
+        open_dataset(named(tmp_path, "apple", other))
+    put(tmp_path / "classes.txt", f"apple\n{other}")
+    assert [category.name for category in open_dataset(tmp_path).categories] == ["apple", other]
+
+
+@pytest.mark.parametrize("names", [("K", "k"), ("2", "10")])
+def test_symbols_stay_apart_and_numbers_go_by_value(tmp_path, names):
+    assert tuple(category.name for category in open_dataset(named(tmp_path, *names)).categories) == names
+
+
+def test_vocs_deleted_objects_go_and_its_parts_count_if_they_are_a_class(tmp_path):
+    head = made.voc_object("head", (10, 10, 20, 20))
+    parts = (head + made.voc_object("foot", (10, 40, 20, 50))).replace("object>", "part>")
+    objects = [
+        made.voc_object("ant", (5, 5, 40, 60), parts),
+        made.voc_object("ant", (50, 5, 60, 20), "<deleted>1</deleted>"),
+    ]
+    for stem, own in {"a": objects, "b": [head]}.items():
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        put(tmp_path / f"{stem}.xml", made.voc_xml(f"{stem}.png", own))
+    first = open_dataset(tmp_path).photos[0]
+    assert [(item.category_id, item.box) for item in first.objects] == [(1, (4, 4, 36, 56)), (2, (9, 9, 11, 11))]
+    assert [mark.reason for mark in first.left_out] == ["marked as deleted"]
+
+
+@pytest.mark.parametrize(("stated", "skipped"), [("ba", 2), ("bx", 0)])
+def test_voc_files_that_name_each_others_photos_are_skipped(tmp_path, stated, skipped):
+    for stem, other in zip("ab", stated, strict=True):
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        put(tmp_path / f"{stem}.xml", made.voc_xml(f"{other}.png", [made.voc_object("ant", BOX)]))
+    assert len(made.faults(tmp_path)) == skipped
+
+
+def test_an_inverted_mask_among_others_is_skipped(tmp_path):
+    for stem in "abc":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+        save_image(tmp_path / f"masks/{stem}.png", 255 * (made.mask(BOX) ^ (stem == "b")))
+    put(tmp_path / "classes.txt", "ant")
+    assert [fault.name for fault in made.faults(tmp_path)] == ["masks/b.png"]
+
+
+def test_two_names_for_one_number_are_refused(tmp_path):
+    put(made.yolo(tmp_path / "yolo") / "data.yaml", "names:\n 0: ant\n 1: bee\n 1: cow")
+    with pytest.raises(SegmillError, match="the key 1 twice"):
+        open_dataset(tmp_path / "yolo")
+    put(made.png_masks(tmp_path / "masks") / "id2label.json", {"0": "background", "1": "ant", "2": "zebra"})
+    with pytest.raises(SegmillError, match="number the classes apart"):
+        open_dataset(tmp_path / "masks")
+
+
+def test_a_photo_whose_label_file_lies_in_another_split_is_not_taken_for_empty(tmp_path):
+    made.yolo(tmp_path)
+    (tmp_path / "train/labels/b.txt").rename(tmp_path / "valid/labels/b.txt")
+    assert "train/images/b.png" in [fault.name for fault in made.faults(tmp_path)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "refused"),
+    [
+        ("val.part", "c.png", True),
+        ("val.txt", "['b.png', 'c.png']", True),
+        ("meta.json", {"a.png": {"split": "train"}, "b.png": {"split": "val"}}, True),
+        ("meta.csv", "file,holdout\na.png,no\nb.png,yes", True),
+        ("split.parquet", "PAR1", True),
+        ("test.csv", "file\nz.png", False),
+        ("results.csv", "epoch,train/loss,val/loss\n1,0.5,0.6", False),
+        ("meta.csv", "file,kind\na.png,test tube\nb.png,cup", False),
+        ("README.md", "a.png and b.png are to train on, and c.png to test", False),
+    ],
+)
+def test_a_split_that_cant_be_read_is_not_passed_over(tmp_path, name, text, refused):
+    put(named(tmp_path, "ant", "ant", "ant") / name, text)
+    if refused:
+        with pytest.raises(SegmillError, match="seems to hold some photos out"):
+            open_dataset(tmp_path)
+    else:
+        assert len(open_dataset(tmp_path).training) == 3
