@@ -15,8 +15,7 @@ from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.sharing import Shared
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.dataset import Beside, open_dataset
-from segmill.engine.sources.labelled import Box, LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import in_shares
+from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
@@ -139,16 +138,7 @@ def _fault(entry: LabelledPhoto, listed: set[int], keep_boxes: bool) -> Skipped 
         return Skipped(entry.photo.name, "it has an object of an unlisted category")
     if any(item.shape == "nothing" if keep_boxes else item.shape != "mask" for item in entry.objects):
         return Skipped(entry.photo.name, "it has an object with no mask")
-    if any(item.shape == "box" and in_shares(item.box) for item in entry.objects):
-        return Skipped(entry.photo.name, "it has a box that is not in pixels")
-    if any(item.box and _is_outside(item.box, entry.photo) for item in entry.objects):
-        return Skipped(entry.photo.name, "it has a box that lies outside it")
     return None
-
-
-def _is_outside(box: Box, photo: Photo) -> bool:
-    x, y, w, h = box
-    return not (-w < x < photo.width and -h < y < photo.height)
 
 
 def _ignored(entry: LabelledPhoto, keep_ignored: bool) -> Skipped | None:

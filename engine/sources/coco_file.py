@@ -42,6 +42,7 @@ class Annotation(msgspec.Struct, gc=False):
     segments_info: "list[Annotation] | None" = None
     attributes: msgspec.Raw = _NULL  # CVAT's
     ignore: Any = None  # which detectors' loaders take as they take a crowd
+    area: Any = None
     score: Any = None
     category_name: Any = None
 
@@ -213,7 +214,7 @@ def _used_ids(content: _File) -> set[int]:
 def fields_left_out(path: Path, photos: Collection[Photo]) -> list[str]:
     """A line that counts and names what these photos' annotations hold besides what segmill reads, if anything."""
     image_ids = {str(photo.id) for photo in photos}
-    read = {*Annotation.__struct_fields__, "area"} - {"attributes", "score"}  # areas are measured anew
+    read = set(Annotation.__struct_fields__) - {"attributes", "score"}  # areas are measured anew
     fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
     annotation_of = msgspec.json.Decoder(Annotation, strict=False).decode
     counts = Counter[str]()

@@ -19,9 +19,10 @@ MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the b
 _SET_ASIDE = re.compile(r"(reject|discard|ignor|exclud|delet|remov)(e?d?|e?s)|trash|wrong|unused|negatives?")
 
 
-def barred_files(folder: Path, on_disk: Mapping[str, str], hashes: Mapping[str, bytes]) -> dict[str, str]:
+def barred_files(
+    folder: Path, on_disk: Mapping[str, str], hashes: Mapping[str, bytes], firsts: Mapping[bytes, bytes]
+) -> dict[str, str]:
     """The reasons, by name. `on_disk` has the name of each file that is in no archive, and `hashes` all names'."""
-    firsts = _originals(folder, on_disk)
     pictures = {name: firsts.get(digest, digest) for name, digest in hashes.items()}
     held_out = {name for name in pictures if _in_held_out_folder(name)} | _listed_as_held_out(folder, on_disk)
     if len(held_out) == len(pictures):  # they were asked for
@@ -46,8 +47,8 @@ def _misfiled(name: str, categories: Container[str]) -> str:
     return "named after another category" if len(called) > 2 and called not in top and called in categories else ""
 
 
-def _originals(folder: Path, on_disk: Mapping[str, str]) -> dict[bytes, bytes]:
-    """From the hash of each file that is another one resized or saved again, to that one's."""
+def first_copies(folder: Path, on_disk: Mapping[str, str]) -> dict[bytes, bytes]:
+    """For each file of a picture that is there in several sizes or formats, from its hash to the first one's."""
     files = list(on_disk) if len(on_disk) <= MOST_COMPARED else []
     pictures = likenesses(folder, files)
     found = dict[bytes, bytes]()
@@ -55,7 +56,7 @@ def _originals(folder: Path, on_disk: Mapping[str, str]) -> dict[bytes, bytes]:
         if first is None or pictures[first].digest == pictures[place].digest:
             continue
         if same_picture(folder / files[first], folder / files[place]):
-            found[pictures[place].digest] = pictures[first].digest
+            found |= dict.fromkeys((pictures[place].digest, pictures[first].digest), pictures[first].digest)
     return found
 
 

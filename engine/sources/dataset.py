@@ -15,6 +15,8 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.contradictions import (
+    doubt_boxes,
+    refuse_cornered,
     refuse_misfiled,
     refuse_numbered_names,
     refuse_overhanging,
@@ -23,6 +25,7 @@ from segmill.engine.sources.checks.contradictions import (
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import require_one_order, sampled_tree
+from segmill.engine.sources.checks.unlabelled import doubt_conflicts
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
@@ -72,6 +75,10 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
     refuse_overhanging(path, dataset)
+    refuse_cornered(path, dataset)
+    for entry in dataset.photos:
+        doubt_boxes(entry)
+    doubt_conflicts(dataset.photos)
     keep_out_of_training(dataset)
     doubt_versions(path, dataset)
     skip_lesser_copies(dataset)

@@ -87,4 +87,5 @@ def require_same(folder: Path, earlier: Manifest, draft: Manifest) -> None:
     changes += [f"other {key}" for key in {**old_inputs, **new_inputs} if old_inputs.get(key) != new_inputs.get(key)]
     if changes:
         told = "; ".join(changes[:3])
-        raise OtherJobError(f"{folder} holds a dataset made otherwise: {told}. Choose another folder.", told)
+        remedy = "Choose another folder, or use `overwrite`."
+        raise OtherJobError(f"{folder} holds a dataset made otherwise: {told}. {remedy}", told)

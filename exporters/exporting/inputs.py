@@ -52,9 +52,24 @@ def _place(bank: Bank) -> bytes:
 
 
 def pictures_of(manifest: Manifest) -> Pictures | None:
-    """All that the dataset may have been made from, or None if that is no longer here as it was."""
+    """All that the dataset may have been made from, or None if that was never seen here as it was.
+
+    They are remembered, since a leak stays in the dataset when its photo is deleted or its bank is made anew.
+    """
     if "bank" not in manifest.fingerprints:
         return []
+    with suppress(OSError, msgspec.DecodeError):
+        file = cache_folder("pictures") / identity(manifest)
+        if (pictures := _pictures_at_hand(manifest)) is None:
+            return msgspec.msgpack.decode(file.read_bytes(), type=Pictures)
+        kept = [(origin, likeness._replace(file=None)) for origin, likeness in pictures]
+        with suppress(OSError):
+            write_whole(file, msgspec.msgpack.encode(kept), durable=False)
+        return pictures
+    return None
+
+
+def _pictures_at_hand(manifest: Manifest) -> Pictures | None:
     try:
         inputs = msgspec.msgpack.decode((cache_folder("inputs") / identity(manifest)).read_bytes(), type=_Inputs)
         banks = [Bank(os.fsdecode(place)) for place in inputs.banks]

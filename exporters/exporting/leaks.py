@@ -52,7 +52,7 @@ class Watch:
         what = {"pasted": "pastes from", "background": "has the background", "distractor": "has a distractor from"}
         return SegmillError(
             f"The dataset {what[origin.role]} {origin.name!r}, which is the same picture as {self.copies[origin]!r} of "
-            "`validation`, so a score would be too high. Take it out of one of them."
+            "`validation`, so a score would be too high. Take it out of `validation`, or compose again without it."
         )
 
     def shared(self, sample: Sample, jpeg: bytes) -> Iterator[Origin]:

@@ -242,3 +242,11 @@ def test_a_flip_that_would_change_a_class_is_refused(tmp_path):
     stream = SceneStream(bank, 1, size=64, objects=1, device="cpu", transforms=v2.RandomHorizontalFlip(1))
     with pytest.raises(SegmillError, match="into another class"):
         list(stream)
+
+
+def test_with_no_masks_an_object_that_is_cropped_away_has_no_row(dataset):
+    whole = sum(len(target["labels"]) for _, target in ShardDataset(dataset, masks=False))
+    boxes = torch.cat(
+        [target["boxes"] for _, target in ShardDataset(dataset, masks=False, transforms=v2.CenterCrop(40))]
+    )
+    assert 0 < len(boxes) < whole and (boxes[:, 2:] > boxes[:, :2]).all()

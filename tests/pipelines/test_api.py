@@ -163,6 +163,8 @@ def test_a_paste_depends_on_its_index_alone(demo_bank):
         ({"image": np.zeros((4, 50, 3), np.uint8)}, "sides must be from 32"),
         ({"masks": np.zeros((40, 50))}, "one for each object"),
         ({"masks": np.full((1, 40, 50), 0.3)}, "threshold"),
+        ({"masks": np.arange(2000).reshape(1, 40, 50) // 700}, "several values"),
+        ({"boxes": [[10, 60, 20, 80]]}, "lies outside"),
         ({"masks": np.zeros((2, 40, 50))}, "2 objects, but 1 `labels`"),
         ({"boxes": [[30, 5, 10, 10]]}, "corners"),
         ({"boxes": [[0.1, 0.2, 0.5, 0.6]]}, "in pixels, not shares"),

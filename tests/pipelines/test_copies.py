@@ -12,6 +12,7 @@ import yaml
 from PIL import Image
 
 from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
+from segmill.engine.io.folders import cache_folder
 from segmill.engine.io.likeness import likenesses, originals
 from segmill.engine.sources.cutout_files import TWIN
 from segmill.engine.sources.dataset import open_dataset
@@ -105,6 +106,9 @@ def test_export_refuses_scenes_made_from_a_copy(own, tmp_path, pasted, behind, n
         export(tmp_path / "out", tmp_path / "dest", validation=own)
     assert export(tmp_path / "out", tmp_path / "dest", validation=own / "train/_annotations.coco.json").notes == []
     (tmp_path / "photos/x.jpg").unlink()
+    with pytest.raises(SegmillError, match="compose again"):
+        export(tmp_path / "out", tmp_path / "other", validation=own)
+    shutil.rmtree(cache_folder("pictures"))
     assert "only their names" in export(tmp_path / "out", tmp_path / "other", validation=own).notes[-1]
 
 
@@ -300,5 +304,14 @@ def test_export_refuses_scenes_made_from_the_test_photos(tmp_path):
     tests = labelled(tmp_path / "set/test", {"b.png": 1})
     labelled(tmp_path / "set/train", {"c.png": 2})
     compose(bank_of(tests), tmp_path / "out", 1, **SMALL)
-    with pytest.raises(SegmillError, match="same picture as .test/b"):
+    with pytest.raises(SegmillError, match="same picture as 'test/b"):
         export(tmp_path / "out", tmp_path / "dest", validation=tmp_path / "set")
+
+
+def test_two_sizes_of_a_cutout_are_on_one_side(tmp_path):
+    for seed in range(8):
+        large = save_image(tmp_path / f"in/tile/{seed}.png", cut_from(seed))
+        Image.open(large).resize((326, 242)).save(large.with_stem(f"{seed}_large"))
+    bank = bank_of(tmp_path / "in")
+    train, held_out = ({key[5] for key in used([bank], side, selection__validation_share=0.5)[0]} for side in SIDES)
+    assert held_out and not train & held_out

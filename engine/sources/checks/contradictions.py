@@ -4,15 +4,21 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
 from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.splits import split_of_folder
-from segmill.engine.sources.labelled import LabelledDataset
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
+from segmill.engine.sources.masks import in_shares
+from segmill.engine.sources.source import Skipped
 
 FAR_OVER = 0.05  # of a photo's side
 MOST_OVER = 0.3  # of the boxes. Sets that box what is out of sight have fewer
 FEW_BOXES = 10
+MOST_PHOTOS = 500  # that are looked at
+CORNER = 0.51  # of a photo's side
 
 _NUMBERED = re.compile(r"(.*[^\d _#-])[ _#-]?(\d{1,3})")
 
@@ -81,3 +87,27 @@ def refuse_numbered_names(path: Path, dataset: LabelledDataset) -> None:
                 f"In {path}, the numbers after {name!r} seem to count each photo's objects, and each would become a "
                 f"class. Call them all {name!r} or, if they are classes, list them in a classes.txt."
             )
+
+
+def refuse_cornered(path: Path, dataset: LabelledDataset) -> None:
+    """Labels in per cent, or for smaller photos, crowd into the top left corner of every photo."""
+    photos = [entry for entry in dataset.photos if entry.objects and not entry.fault]
+    some = photos[:: 1 + len(photos) // MOST_PHOTOS]
+    boxes = np.array([box for entry in some for _, box in places(entry) if box.any()]).reshape(-1, 4)
+    if len(some) < FEW_BOXES or len(np.unique(boxes, axis=0)) < 3 * FEW_BOXES:
+        return
+    if (boxes[:, :2].min(0) < FAR_OVER).all() and (boxes[:, :2] + boxes[:, 2:]).max() <= CORNER:
+        raise SegmillError(
+            f"In {path}, every object lies in the top left quarter of its photo, so the labels seem to be in per cent, "
+            "or for smaller photos. Write them in the photos' own pixels."
+        )
+
+
+def doubt_boxes(entry: LabelledPhoto) -> None:
+    """In a merged set, only some photos' boxes may be in another unit or frame."""
+    for item in () if entry.fault else entry.objects:
+        x, y, w, h = item.box or (0, 0, 2, 2)
+        if item.shape == "box" and in_shares(item.box):
+            entry.fault = Skipped(entry.photo.name, "it has a box that is not in pixels")
+        elif not (-w < x < entry.photo.width and -h < y < entry.photo.height):
+            entry.fault = Skipped(entry.photo.name, "it has a box that lies outside it")

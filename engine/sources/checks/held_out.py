@@ -15,7 +15,7 @@ def keep_out_of_training(dataset: LabelledDataset) -> None:
     _hold_out_twins(dataset)
     training = [entry for entry in dataset.training if not entry.fault]
     for entry in _beside_training(dataset, training):
-        entry.fault = Skipped(entry.photo.name, "it lies beside the training folder, in no known split")
+        entry.fault = Skipped(entry.photo.name, "it lies beside the training folder or file, in no known split")
     for entry in copies_of_held_out(dataset, training):
         entry.fault = Skipped(entry.photo.name, "a copy of a validation or test photo")
 
@@ -38,9 +38,9 @@ def _hold_out_twins(dataset: LabelledDataset) -> None:
 
 def _beside_training(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:
     """Beside `train/`, a folder called `unseen/` is not to be trained on for want of a known name."""
-    if _is_configured(dataset) or not any(split_of_path(entry.file) for entry in training):
-        return []
     # A COCO file's own name may give its split.
-    named = {entry.labels for entry in training if dataset.format == "coco" and split_of_stem(entry.labels)}
-    named |= {entry.labels for entry in training if split_of_path(entry.file)}
+    files = {entry.labels for entry in training} if dataset.format == "coco" else ()
+    named = set(filter(split_of_stem, files)) | {entry.labels for entry in training if split_of_path(entry.file)}
+    if _is_configured(dataset) or not named:
+        return []
     return [entry for entry in training if entry.labels not in named and not split_of_path(entry.labels)]

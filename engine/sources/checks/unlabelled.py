@@ -3,7 +3,7 @@
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.coco_file import Annotation
-from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.pairing import bare, shorter
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.sources.source import Skipped
@@ -18,6 +18,7 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
     misnamed = set(map(_loosely, strays))
     in_other_formats = set(map(bare, tree.ending(".xml", ".json")))
     labelled = set(digests(tree.root, [entry.file for entry in photos if entry.labels])) - {b""}
+    numbered = {key for entry in photos if entry.labels and (key := bare(entry.file))[-1:].isdecimal()}
     contents = digests(tree.root, [entry.file for entry in unlabelled])
     for entry, content in zip(unlabelled, contents, strict=True):
         if _loosely(entry.file) in misnamed:
@@ -26,6 +27,8 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
             sign = "an XML or JSON file has its name"
         elif content in labelled:
             sign = "a copy of it has one"
+        elif not numbered.isdisjoint(shorter(bare(entry.file))):
+            sign = "it is named after a photo that has one"
         elif orphaned and entry.split == "train":
             sign = "one that has no photo may be its own"
         else:
@@ -42,6 +45,14 @@ def _doubt_empty(tree: Tree, photos: list[LabelledPhoto]) -> None:
             continue
         if tree.holds(other, b"<bndbox") or tree.holds(other, b'"points"'):
             entry.fault = Skipped(entry.photo.name, "its label file is empty, but its XML or JSON file has objects")
+
+
+def doubt_conflicts(photos: list[LabelledPhoto]) -> None:
+    """`a (1).txt` and `a (conflicted copy).json`, with no photos of their own, may be later labels of `a`."""
+    named = {key for entry in photos if not entry.file for key in shorter(bare(entry.labels), " (")}
+    for entry in photos if named else ():
+        if entry.file and not entry.fault and bare(entry.file) in named:
+            entry.fault = Skipped(entry.photo.name, "a further label file seems to be named after it")
 
 
 def doubt_owners(photos: list[LabelledPhoto], orphans: list[Annotation]) -> None:

@@ -34,9 +34,9 @@ def refuse_several(rgba: Host, opaque: Host, category: Category) -> None:
     sizes = statistics[1:, cv2.CC_STAT_AREA]
     second, first = np.argsort(sizes)[-2:]
     main = pieces == first + 1
-    if sizes.sum() - sizes[first] < LEAST_EXTRA * sizes[first] or spread(rgba[main][:, :3]) < FLAT:
-        return
     peers = sizes[second] >= max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum())
+    if not (peers or _stretches(opaque, main)) or spread(rgba[main][:, :3]) < FLAT:
+        return
     if (peers and spread(rgba[pieces == second + 1][:, :3]) >= FLAT) or _has_extra(rgba, main):
         raise UnusableError(SEVERAL)
 
@@ -47,15 +47,20 @@ def _has_extra(rgba: Host, main: Host) -> bool:
     _, shown = cv2.connectedComponents((alpha >= VISIBLE).view(np.uint8))
     joined = shown == shown[main][0]
     rest = (alpha >= OWNING_ALPHA) & ~joined
-    share = rest.sum() / main.sum()
-    if share < LEAST_EXTRA or math.prod(_sides(joined)) > LEAST_BOXED * math.prod(_sides(joined | rest)):
+    if not _stretches(joined | rest, joined):
         return False
+    share = rest.sum() / main.sum()
     colours = rgba[rest][:, :3]
+    gap = cv2.distanceTransform((~joined).view(np.uint8), cv2.DIST_L2, 3)[rest].min() / max(_sides(joined))
     if spread(colours) >= FLAT:
-        gap = cv2.distanceTransform((~joined).view(np.uint8), cv2.DIST_L2, 3)[rest].min()
-        return bool(gap > CLEAR[int(share >= LARGE_EXTRA)] * max(_sides(joined)))
+        return bool(share >= LEAST_EXTRA and gap > CLEAR[int(share >= LARGE_EXTRA)])
     shared = (abs(rgba[main][:, :3] - np.median(colours, 0)).max(1) < 2 * FLAT).mean()
-    return bool(shared < SHARED_COLOUR or rest.sum() < RULED * max(_sides(rest)) ** 2)
+    foreign = shared < SHARED_COLOUR or rest.sum() < RULED * max(_sides(rest)) ** 2
+    return bool(foreign and (share >= LEAST_EXTRA or gap > min(CLEAR)))
+
+
+def _stretches(whole: Host, part: Host) -> bool:
+    return math.prod(_sides(part)) < LEAST_BOXED * math.prod(_sides(whole))
 
 
 def _sides(mask: Host) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """COCO, LVIS and panoptic files, alone or in a folder: Roboflow's, CVAT's or COCO's own."""
 
+import math
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -122,6 +123,8 @@ def _entry(photo: Photo, annotations: list[Annotation], match: Match, labels: st
         fault = "it has several panoptic entries"
     if any(is_unsure(one.score) for one in annotations):
         fault = fault or UNSURE
+    if any(map(_has_area_of_corners, annotations)):
+        fault = fault or "by its area, one of its boxes is x1, y1, x2, y2"
     if segments is None:
         objects = [_object(str(n if one.id is None else one.id), one) for n, one in enumerate(annotations)]
     else:
@@ -129,6 +132,16 @@ def _entry(photo: Photo, annotations: list[Annotation], match: Match, labels: st
     return LabelledPhoto(
         photo, match.name, labels, "train", objects, fault=Skipped(photo.name, fault) if fault else None
     )
+
+
+def _has_area_of_corners(annotation: Annotation) -> bool:
+    """A merged file may have only some boxes so. The `area` of one with no mask is its box's."""
+    if not isinstance(annotation.area, int | float) or _DIGIT.search(annotation.segmentation):
+        return False
+    with suppress(msgspec.DecodeError):
+        x, y, w, h = _decode_box(annotation.bbox)
+        return 0 < annotation.area < 0.9 * w * h and math.isclose(annotation.area, (w - x) * (h - y), abs_tol=1)
+    return False
 
 
 def _object(name: str, annotation: Annotation) -> LabelledObject:

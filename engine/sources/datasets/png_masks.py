@@ -22,13 +22,15 @@ from segmill.engine.sources.checks.mask_checks import (
 from segmill.engine.sources.class_files import CLASS_FILES, ClassFile, find_class_file, is_background
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.datasets import voc
-from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair
+from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, shorter
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, photo_entry
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
+
+SPECK = 3  # pixels a side: a slip of the brush, beside an object ten times as long
 
 OBJECT_FOLDER = re.compile(r"(^|(?<=/))(segmentationobject|instances|instance_masks)/", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
@@ -146,16 +148,11 @@ def _entries(tree: Tree) -> list[LabelledPhoto]:
             entry.masks += (name,)
     for file in tied & by_photo.keys():
         by_photo[file].fault = Skipped(printable(file), TIED)
-    stems = {stem for stray in strays for stem in _shorter(_key(stray.labels))}
+    stems = {stem for stray in strays for stem in shorter(_key(stray.labels))}
     for entry in by_photo.values():
         if bare(entry.file) in stems and not entry.fault:
             entry.fault = Skipped(printable(entry.file), "a further mask seems to be named after it")
     return [*by_photo.values(), *strays]
-
-
-def _shorter(key: str) -> list[str]:
-    """`a_mask (2)` and `a_2` may each be a second mask of `a`."""
-    return [key[: found.start()] for found in re.finditer(r"[ _.(-]", key)]
 
 
 def _by_object(classes: ClassFile, entry: LabelledPhoto, of_objects: Path, of_classes: Path | None = None) -> None:
@@ -189,7 +186,12 @@ def _by_class(classes: ClassFile, entry: LabelledPhoto, path: Path) -> bool:
 def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
     entry.photo.height, entry.photo.width = class_ids.shape
     found = enumerate(id_masks.pieces(class_ids), 1)
-    entry.objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
+    objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
+    sides = [max(item.box[2:]) if item.box else 0 for item in objects]
+    speck = min(SPECK, max(sides, default=0) / 10)
+    entry.objects = [item for item, side in zip(objects, sides, strict=True) if side > speck]
+    strays = (item for item, side in zip(objects, sides, strict=True) if side <= speck)
+    entry.left_out += [Skipped(f"{entry.photo.name}#{item.id}", "a few stray pixels") for item in strays]
 
 
 def _one_class_values(root: Path, names: list[str]) -> tuple[tuple[int, ...], bool]:

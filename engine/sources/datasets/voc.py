@@ -15,6 +15,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
+from segmill.engine.sources.checks.coco_boxes import refuse_stray_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat
@@ -44,6 +45,7 @@ def read(tree: Tree) -> LabelledDataset:
     _doubt_renumbered(drafts, pairs)
     classes = find_class_file(tree)
     dataset = assemble(tree, "voc", drafts, pairs, classes, shown_upright=False)
+    refuse_stray_masks(tree.root, dataset.photos)
     masks = {}
     for name in tree.ending(".png"):
         if folder := _MASK_FOLDER.search(name):

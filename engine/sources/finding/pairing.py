@@ -46,6 +46,11 @@ def _bare_folder(folder: str) -> str:
     return "".join(f"{part}/" for part in parts if part)
 
 
+def shorter(key: str, separators: str = " _.(-") -> list[str]:
+    """What a file may be named after: `a (2)` and `a_2` after `a`."""
+    return [key[:at] for at, letter in enumerate(key) if letter in separators]
+
+
 def pair(photos: Iterable[str], labels: Iterable[str], rules: Sequence[Rule]) -> Pairs:
     """Each rule pairs some of what the rules before it left."""
     pairs = Pairs({}, set())

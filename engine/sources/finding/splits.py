@@ -48,6 +48,7 @@ _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|batch|{_FILLER}))*+(?:[ _-]?[ab])?"
 )
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
+_DOUBLE = re.compile("(test)-dev|(train)[_+-]val(?![a-z]|.test)", re.IGNORECASE)  # each is one split
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -79,7 +80,7 @@ def split_of_list(name: str) -> Split | None:
 
 
 def splits_in(name: str) -> list[Split]:
-    words = (word.casefold().removesuffix("set") for word in _WORD.findall(re.sub("(?i)test-dev", "test", name)))
+    words = (word.casefold().removesuffix("set") for word in _WORD.findall(_DOUBLE.sub(r"\1\2", name)))
     return [_WORDS[word] for word in words if word in _WORDS]
 
 

@@ -165,3 +165,47 @@ def test_a_split_that_cant_be_read_is_not_passed_over(tmp_path, name, text, refu
             open_dataset(tmp_path)
     else:
         assert len(open_dataset(tmp_path).training) == 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [({"bbox": [0.1, 0.2, 0.3, 0.4]}, "not in pixels"), ({"bbox": [10, 10, 30, 40], "area": 600}, "x1, y1, x2, y2")],
+)
+def test_a_photo_whose_boxes_alone_are_written_in_another_way_is_skipped(tmp_path, fields, reason):
+    (fault,) = made.faults(coco(tmp_path, lambda set: set["annotations"][0].update(fields, segmentation=[])))
+    assert reason in fault.reason
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_labels_for_smaller_photos_are_refused(tmp_path, scale):
+    rng = np.random.default_rng(0)
+    for stem in "abcdefghijkl":
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        boxes = scale * rng.uniform((0, 0, 8, 8), (76, 44, 20, 20), (3, 4))
+        put(
+            tmp_path / f"{stem}.json",
+            made.labelme_content(f"{stem}.png", [made.shape("ant", made.outline(box)) for box in boxes]),
+        )
+    if scale == 1:
+        assert len(open_dataset(tmp_path).training) == 12
+    else:
+        with pytest.raises(SegmillError, match="top left quarter"):
+            open_dataset(tmp_path)
+
+
+def test_a_slip_of_the_brush_is_no_object(tmp_path):
+    mask = made.mask(BOX)
+    mask[60, 90] = True
+    save_image(tmp_path / "images/a.png", made.pixels("a"))
+    save_image(tmp_path / "masks/a.png", 255 * mask)
+    put(tmp_path / "classes.txt", "ant")
+    (entry,) = open_dataset(tmp_path).photos
+    assert [item.box for item in entry.objects] == [BOX] and len(entry.left_out) == 1
+
+
+@pytest.mark.parametrize(("first", "kept"), [("train", "a"), ("instances_train_val", "a"), ("batch", "ab")])
+def test_a_coco_file_beside_the_training_file_is_not_taken_for_training(tmp_path, first, kept):
+    for stem, name in (("a", first), ("b", "gt")):
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+        put(tmp_path / f"{name}.json", made.coco_content(stem))
+    assert "".join(sorted(entry.file[7] for entry in open_dataset(tmp_path).training if not entry.fault)) == kept

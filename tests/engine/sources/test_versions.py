@@ -119,3 +119,13 @@ def test_labels_in_a_second_format_must_not_have_the_classes_in_another_order(tm
         return
     put(tmp_path / "labels/p0.txt", "")
     assert skipped(tmp_path) == ["p0"]
+
+
+def test_a_file_that_is_named_after_a_photo_may_have_its_labels_or_its_objects(tmp_path):
+    for seed in range(3):
+        add(tmp_path, f"p{seed}", picture(seed), boxes(seed))
+    put(tmp_path / "data.yaml", "{train: images, names: [ant, bee]}")
+    save_image(tmp_path / "images/p1_flip.png", picture(1)[:, ::-1])
+    assert skipped(tmp_path) == ["p1_flip"]
+    put(tmp_path / "labels/p0 (1).txt", "0 .5 .5 .2 .2")
+    assert skipped(tmp_path) == ["", "p0", "p1_flip"]
