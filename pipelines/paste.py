@@ -142,7 +142,7 @@ class Paste:
         height, width = photo.shape[:2]
         planner = replace(self._planner, width=width, height=height)
         for attempt in range(ATTEMPTS + 1):
-            plan = planner.attempt(np.array([index]), np.array([attempt]), protected)
+            plan = planner.attempt(np.array([index]), np.array([attempt]), protected, photo)
             if attempt == ATTEMPTS:
                 plan.counts[0] = 0
             elif not (plan.labelled.any() or planner.left_empty(plan.indices)[0]):

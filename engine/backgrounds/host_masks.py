@@ -84,6 +84,7 @@ def shape_of(segmentation: bytes, item: LabelledObject, photo: Photo) -> Polygon
 
 def _outline_of_box(item: LabelledObject) -> bytes:
     x, y, w, h = item.box or (0, 0, 0, 0)
+    w, h = max(w, 1), max(h, 1)  # a hairline may hold no pixel's centre
     return polygons_json([list(item.corners or (x, y, x + w, y, x + w, y + h, x, y + h))])
 
 

@@ -16,6 +16,7 @@ import cv2
 import msgspec
 import numpy as np
 import PIL
+import simplejpeg
 import xxhash
 
 from segmill.engine.backgrounds.base import Canvas
@@ -119,6 +120,10 @@ class Photos:
 
     def jpeg(self, number: int) -> bytes:
         return bytes(self._prepared(number)[_SIZE.size :])
+
+    def small(self, number: int) -> Host:
+        """[H,W,3] RGB, at an eighth of the prepared size."""
+        return np.asarray(simplejpeg.decode_jpeg(self.jpeg(number), min_height=1, min_width=1))
 
     def _prepared(self, number: int) -> memoryview:
         if not self._digests[number]:

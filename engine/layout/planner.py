@@ -8,8 +8,10 @@ from msgspec import structs
 
 from segmill.engine.backgrounds.base import Backgrounds
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.backgrounds.photos import Photos
 from segmill.engine.backgrounds.whole_hosts import WholeHosts
 from segmill.engine.errors import SegmillError
+from segmill.engine.layout.camouflage import hidden
 from segmill.engine.layout.cast import Cast, Caster, merged
 from segmill.engine.layout.choice.catalogue import Catalogue
 from segmill.engine.layout.choice.selection import relative_frequencies
@@ -39,6 +41,7 @@ class Planner:
     seed: int
     width: int  # with `own_sizes`, a typical scene's
     height: int
+    drops_hidden: bool = True  # silhouettes, where their photo has their colour
 
     @property
     def kind(self) -> Layout:
@@ -99,7 +102,7 @@ class Planner:
         fewest, most = self.layout.objects
         indices = np.arange(8 * (most - fewest + 1))
         fullest = indices[object_counts(self.seed, indices, fewest, most)[0] == most]
-        plain = replace(self, layout=structs.replace(self.layout, empty=0.0), distractors=None)
+        plain = replace(self, layout=structs.replace(self.layout, empty=0.0), distractors=None, drops_hidden=False)
         plan = plain.plan(fullest, limit=ATTEMPTS // 3)
         if self.regions and not plan.counts.any():
             raise SegmillError(
@@ -154,8 +157,10 @@ class Planner:
     def _wanted(self, indices: Host, attempts: Host, counts: Host) -> Wanted:
         return self.kind.wanted(Draw(self.seed, indices, attempts, counts, self.width, self.height))
 
-    def attempt(self, indices: Host, attempts: Host, protected: Protected | None = None) -> Plan:
-        """One try at each scene. One that fails has no labelled objects."""
+    def attempt(
+        self, indices: Host, attempts: Host, protected: Protected | None = None, photo: Host | None = None
+    ) -> Plan:
+        """One try at each scene. One that fails has no labelled objects. `photo` is a caller's own background."""
         cast = self._cast(indices, attempts)
         crops = self._crops(indices)
         if isinstance(self.backgrounds, Hosts):
@@ -189,11 +194,22 @@ class Planner:
             levels=levels,
             layers=layers,
         )
+        flat = np.isfinite(colours[..., 0]) & placed & self.drops_hidden
+        for b in np.flatnonzero(flat.any(1)).tolist():
+            placed[b] &= ~self._hidden(colours[b], layers[b], crops[b].item(), photo)
         slots = [cast.segments, levels, cast.areas, layers, cast.aims["distracts"].copy()]
-        if may_drop.any() or self.distractors:
+        if may_drop.any() or self.distractors or flat.any():
             order = np.argsort(~placed, axis=1, kind="stable")
             slots = [np.take_along_axis(array, order, 1) for array in slots]
         return Plan(indices, attempts, placed.sum(1), crops, *slots)
+
+    def _hidden(self, colours: Host, layers: Host, crop: tuple[int, ...], photo: Host | None) -> Host:
+        """[K] bool: the silhouettes that wouldn't show on their photo. A generated background is never flat."""
+        if photo is not None:
+            return hidden(colours, layers, photo, (0, self.width, self.height, 0, 0))
+        if isinstance(self.backgrounds, Photos):
+            return hidden(colours, layers, self.backgrounds.small(crop[0]), crop)
+        return np.zeros(len(layers), bool)
 
     def _cast(self, indices: Host, attempts: Host) -> Cast:
         cast = self.caster.cast(indices, attempts, self.width, self.height)
@@ -208,7 +224,10 @@ class Planner:
 
     @property
     def _may_lack_room(self) -> bool:
-        return isinstance(self.backgrounds, Hosts) or self.regions is not None
+        blend_in = isinstance(self.backgrounds, Photos) and any(
+            bank.header.silhouettes for bank in self.catalogue.banks
+        )
+        return isinstance(self.backgrounds, Hosts) or self.regions is not None or blend_in
 
     def _crops(self, indices: Host) -> Host:
         if not self.backgrounds:

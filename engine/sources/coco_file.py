@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -148,6 +148,7 @@ def read_coco(path: Path) -> CocoFile:
         if (other := photos.setdefault(str(photo.id), photo)) != photo:
             raise SegmillError(f"{path} gives the image id {photo.id} to both {other.name} and {photo.name}.")
     _require_same_image_ids(path, by_image, photos)
+    _refuse_bad_merge(path, content, by_image)
     categories = as_categories(content.categories, path)
     _require_same_names(path, content, categories)
     used = _used_ids(content)
@@ -180,6 +181,19 @@ def _require_same_image_ids(path: Path, used: Collection[str], listed: Collectio
             f"{path} uses image ids that it doesn't list. Its annotations seem to count the images from {first}, "
             "whatever their ids, so any may lie on the wrong photo. Make the ids agree."
         )
+
+
+def _refuse_bad_merge(path: Path, content: _File, labelled: Container[str]) -> None:
+    """Where two files were joined and only the images got new ids, the annotations start over on the first photo."""
+    first, *rest = content.annotations or [Annotation()]
+    if first.id is None or any(str(image.id) in labelled for image in content.images[-2:]):
+        return
+    for before, one in zip(content.annotations, rest, strict=False):
+        if (one.id, one.image_id) == (first.id, first.image_id) and before.image_id != one.image_id:
+            raise SegmillError(
+                f"In {path}, the annotations start over at the first photo and the last photos have none, as when "
+                "files are joined and only the images are numbered anew. Give each annotation its own photo's id."
+            )
 
 
 def _require_same_names(path: Path, content: _File, categories: list[Category]) -> None:

@@ -24,7 +24,7 @@ from segmill.engine.sources.checks.contradictions import (
 )
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
-from segmill.engine.sources.checks.second_formats import require_one_order, sampled_tree
+from segmill.engine.sources.checks.second_formats import compare_formats
 from segmill.engine.sources.checks.unlabelled import doubt_conflicts
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
@@ -53,6 +53,7 @@ class DatasetFormat:
     read: Callable[[Tree], LabelledDataset]
     suffixes: tuple[str, ...] = ()  # of a file that describes a whole dataset
     read_file: Callable[[Path, Beside], LabelledDataset] | None = None
+    has_boxes: bool = True  # False if its objects must be worked out from pixels
 
 
 def is_dataset(path: Path) -> bool:
@@ -152,15 +153,15 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
     except SegmillError as error:  # a file in a ZIP goes by the ZIP's name
         raise SegmillError(str(error).replace(str(tree.root), str(path))) from None
     for other in others:
-        if twin := _read_some(other, sampled_tree(tree, dataset)):
-            require_one_order(path, dataset, twin, (chosen.name, other.name))
+        if other.has_boxes and (twin := _read_if_sound(other, tree)):
+            compare_formats(path, dataset, twin, (chosen.name, other.name))
     rest = f" Its labels in {' and '.join(other.name for other in others)} are not read." if others else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
     note_unlabelled(tree, dataset)
     return dataset
 
 
-def _read_some(unused: DatasetFormat, tree: Tree) -> LabelledDataset | None:
+def _read_if_sound(unused: DatasetFormat, tree: Tree) -> LabelledDataset | None:
     """Labels that are not used need not be sound."""
     try:
         return unused.read(tree)

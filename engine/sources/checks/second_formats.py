@@ -1,8 +1,6 @@
-"""A converted dataset often keeps its first labels. Where those name other classes, the conversion mixed them up."""
+"""A converted dataset often keeps its first labels beside the new ones. They tell where the conversion went wrong."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,45 +8,48 @@ from pycocotools import mask as coco
 
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
-from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.tree import Tree
-from segmill.engine.sources.labelled import LabelledDataset
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
+from segmill.engine.sources.source import Skipped
+from segmill.kernels.arrays import Host
 
-SAMPLED = 100  # photos
-SAME_OBJECT = 0.9  # the IoU of two boxes
+SAME_BOX = 0.9  # their IoU
+SAME_OBJECT = 0.5
 FEW = 2  # objects, which may have been corrected in one format only
 
 
-def sampled_tree(tree: Tree, dataset: LabelledDataset) -> Tree:
-    """With only some of the photos and their own files, so that another format's labels are quick to read."""
-    keys = [bare(entry.file) for entry in dataset.photos if entry.file]
-    rest = set(keys) - set(keys[:: 1 + len(keys) // SAMPLED])
-    return replace(tree, names=[name for name in tree.names if bare(name) not in rest])
+def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset, formats: tuple[str, str]) -> None:
+    """Skip each photo that has more objects in the other. Refuse a set whose classes have changed places.
 
-
-def require_one_order(path: Path, dataset: LabelledDataset, other: LabelledDataset, formats: tuple[str, str]) -> None:
-    """A class may have been renamed, or merged into another. But one that is still listed must have kept its name."""
-    pairs = Counter(_classes(dataset, other))
-    ours = {spelling(category.name) for category in dataset.categories}
-    lost = ours - {theirs for own, theirs in pairs if own == theirs}
-    moved = Counter({(own, theirs): count for (own, theirs), count in pairs.items() if theirs in lost})
-    for (own, theirs), count in moved.most_common(1):
-        if count >= FEW:
+    A class may have been renamed, or merged into another. But one that is still listed must have kept its name.
+    """
+    ours, theirs = (_names(own) for own in (dataset, other))
+    listed = set(ours.values())
+    twins = {entry.file: entry for entry in other.photos if entry.file and entry.objects and not entry.fault}
+    pairs = Counter[tuple[str, str]]()
+    for entry in dataset.photos:
+        if entry.fault or not (twin := twins.get(entry.file)):
+            continue
+        overlaps = _overlaps(entry, twin)
+        for row, column in np.argwhere(overlaps >= SAME_BOX).tolist():
+            pairs[ours.get(entry.objects[row].category_id, ""), theirs.get(twin.objects[column].category_id, "")] += 1
+        lacking = (item for item, own in zip(twin.objects, overlaps.T, strict=True) if not (own >= SAME_OBJECT).any())
+        if any(item.box and not item.crowd and theirs.get(item.category_id) in listed for item in lacking):
+            reason = f"it has objects in {formats[1]} that it lacks in {formats[0]} (move one format's files away)"
+            entry.fault = Skipped(entry.photo.name, reason)
+    lost = listed - {name for own, name in pairs if own == name}
+    for (own, name), count in pairs.most_common():
+        if name in lost and count >= FEW:
             raise SegmillError(
-                f"In {path}, objects that are {own!r} in {formats[0]} are {theirs!r} in {formats[1]}, so one of the "
-                "two seems to number the classes in another order. Mend it, or move its files away."
+                f"In {path}, objects that are {own!r} in {formats[0]} are {name!r} in {formats[1]}, so one of the two "
+                "seems to number the classes in another order. Mend it, or move its files away."
             )
 
 
-def _classes(dataset: LabelledDataset, other: LabelledDataset) -> Iterator[tuple[str, str]]:
-    """Each object's class in the one and in the other."""
-    ours, theirs = ({one.id: spelling(one.name) for one in own.categories} for own in (dataset, other))
-    twins = {entry.file: entry for entry in other.photos if entry.file and not entry.fault}
-    for entry in [entry for entry in dataset.photos if entry.file in twins and not entry.fault][:SAMPLED]:
-        first = [(item.box, ours[item.category_id]) for item in entry.objects if item.box and item.category_id in ours]
-        others = twins[entry.file].objects
-        second = [(item.box, theirs[item.category_id]) for item in others if item.box and item.category_id in theirs]
-        if first and second:
-            boxes = (np.array([box for box, _ in own], float) for own in (first, second))
-            for row, column in np.argwhere(np.asarray(coco.iou(*boxes, [0] * len(second))) >= SAME_OBJECT).tolist():
-                yield first[row][1], second[column][1]
+def _names(dataset: LabelledDataset) -> dict[int | None, str]:
+    return {category.id: spelling(category.name) for category in dataset.categories}
+
+
+def _overlaps(first: LabelledPhoto, second: LabelledPhoto) -> Host:
+    """The IoU of each two boxes, as shares of the photo, since that may have been resized."""
+    rows, columns = (np.array([box for _, box in places(entry)]) for entry in (first, second))
+    return np.reshape(coco.iou(rows, columns, [0] * len(columns)) if len(rows) else [], (len(rows), len(columns)))

@@ -11,7 +11,6 @@ from segmill.engine.sources.source import Skipped
 
 def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str], orphaned: bool) -> None:
     """Give those a fault. `strays` are text files with no photo, and `orphaned` tells if one has training rows."""
-    _doubt_empty(tree, photos)
     unlabelled = [entry for entry in photos if not (entry.labels or entry.fault)]
     if not unlabelled:
         return
@@ -34,17 +33,6 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
         else:
             continue
         entry.fault = Skipped(entry.photo.name, f"it has no label file, but {sign}")
-
-
-def _doubt_empty(tree: Tree, photos: list[LabelledPhoto]) -> None:
-    """A converter that failed, or ran before the photo was labelled, leaves an empty file."""
-    others = {bare(name): name for name in tree.ending(".xml", ".json")}
-    for entry in photos if others else ():
-        other = others.get(bare(entry.file))
-        if not other or entry.fault or not entry.labels or tree.head(entry.labels):
-            continue
-        if tree.holds(other, b"<bndbox") or tree.holds(other, b'"points"'):
-            entry.fault = Skipped(entry.photo.name, "its label file is empty, but its XML or JSON file has objects")
 
 
 def doubt_conflicts(photos: list[LabelledPhoto]) -> None:

@@ -29,6 +29,8 @@ LEAST_FRAME = 0.6  # the share of the frame that must be backdrop
 DARKEST_SHADOW = 0.4  # of the backdrop's brightness
 TINT = 10  # how far a shadow's colour may be from a darker backdrop's
 EDGES = 1.5, 3.5  # the detail that stops the flood: faint, and clear. A step of c levels has a detail of about c / 5
+FAINTEST = 0.45  # detail that only casts doubt
+MOST_PALE = 0.2  # of the object
 CREVICES = 14, SIDE  # how far each flood follows the backdrop's very colour between edges
 MOST_GRAIN = 2.5  # detail in the backdrop itself
 RINGING = 7  # how far an edge's detail and JPEG's ringing reach
@@ -95,7 +97,17 @@ def _mask(rgb: Host) -> Host:
         raise UnusableError(BARRED)
     if (keen & lax).sum() < LEAST_AGREEMENT * (keen | lax).sum() or _faint_share(rgb, keen) > MOST_FAINT:
         raise UnusableError(FAINT)
+    if _lies_on_pale_thing(keen, shaded & (cv2.dilate((detail > FAINTEST + 2 * grain).view(np.uint8), SQUARE) == 0)):
+        raise UnusableError(FAINT)
     return keen
+
+
+def _lies_on_pale_thing(mask: Host, passable: Host) -> bool:
+    """Whether the faintest of outlines encloses much besides the mask, as a white bottle's does besides its label."""
+    outline = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    beyond = cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), outline, (1,)) == 0  # a gap in the object is within
+    enclosed = passable & ~_reaching_frame(passable) & beyond
+    return bool(np.count_nonzero(enclosed) > MOST_PALE * np.count_nonzero(mask))
 
 
 def _fit_backdrop(smooth: Host) -> Host:

@@ -228,4 +228,4 @@ def _values(path: Path) -> list[int]:
     return []
 
 
-FORMAT = DatasetFormat(name="PNG id masks", rank=5, recognises=recognises, read=read)
+FORMAT = DatasetFormat(name="PNG id masks", rank=5, recognises=recognises, read=read, has_boxes=False)

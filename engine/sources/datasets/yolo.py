@@ -174,6 +174,12 @@ def _require_same_numbers(config: Config, used: set[int]) -> None:
             f"{config.file} names the classes 0 to {count - 1}, but the rows have a class {count} and no class 0, so "
             "they seem to count from 1. Number them from 0, or add the name that is missing."
         )
+    named = used.intersection(range(count))
+    if count in used and (gaps := set(range(max(named, default=0))) - named):
+        raise SegmillError(
+            f"{config.file} names the classes 0 to {count - 1}, but the rows have a class {count} and no class "
+            f"{min(gaps)}, so a name seems to be missing before the last. Make the list and the rows agree."
+        )
     marks = [name for number, name in enumerate(config.names) if name in NO_CLASS and number in used]
     if marks and config.file.name.lower() in NAME_LISTS:
         raise SegmillError(

@@ -269,3 +269,18 @@ def test_paste_refuses_a_label_that_is_a_part_of_what_it_pastes(tmp_path):
 def test_letters_and_sleeves_are_no_sizes():
     assert told_by_size(list("ALMS")) == told_by_size(["long_sleeved_shirt", "short_sleeved_shirt"]) == []
     assert told_by_size(list("SML")) == [set("SML")]
+
+
+def test_a_silhouette_is_not_put_on_a_ground_of_its_own_colour(tmp_path):
+    bank = silhouettes(tmp_path, {"snow": (255, 255, 255), "coal": (0, 0, 0)})
+    page = np.zeros((192, 192, 3), np.uint8)
+    page[:, 96:] = 255
+    save_image(tmp_path / "photos" / "page.png", page)
+    paste = Paste(bank, objects=3)
+    scenes = Scenes(bank, backgrounds=tmp_path / "photos", size=192, objects=3)
+    seen = set()
+    for scene in (one for index in range(20) for one in (scenes[index], paste(page, index=index))):
+        for label, (left, _, right, _) in zip(scene.labels, scene.boxes, strict=True):
+            assert left < 96 if label == "snow" else right > 96
+            seen.add(label)
+    assert seen == {"snow", "coal"}

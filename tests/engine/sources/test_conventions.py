@@ -294,3 +294,15 @@ def test_names_that_count_a_photos_objects_are_no_classes(tmp_path, photos, list
             open_dataset(tmp_path)
     else:
         assert [one.name for one in open_dataset(tmp_path).categories] == photos[0]
+
+
+def test_rows_that_go_past_a_list_with_a_name_deleted_are_refused(tmp_path):
+    with pytest.raises(SegmillError, match="a class 3 and no class 1"):
+        open_dataset(yolo(tmp_path, [0, 2, 3], {"classes.txt": "ant\ncow\ndog"}))
+
+
+def test_joined_coco_files_whose_annotations_kept_their_image_ids_are_refused(tmp_path):
+    content = made.coco_content("abcd")
+    content["annotations"] = 2 * made.coco_content("ab")["annotations"]
+    with pytest.raises(SegmillError, match="start over"):
+        open_dataset(put(tmp_path / "all.json", content))

@@ -278,3 +278,9 @@ def test_a_far_part_in_the_objects_own_colour_stays():
 def test_a_scene_with_its_object_erased_is_no_cutout():
     with pytest.raises(UnusableError, match="inverted"):
         cut(on_nothing((~(BALL & ~disc(170, 120, 50)), busy())))
+
+
+def test_a_nearly_white_bottle_is_not_cut_down_to_its_label():
+    bottle = (abs(X - 120) < 40) & (abs(Y - 120) < 100)
+    with pytest.raises(UnusableError, match=backdrop.FAINT):
+        cut(photo(WHITE, (bottle, (250, 250, 250)), (bottle & disc(120, 120, 45), RED), quality=95))
