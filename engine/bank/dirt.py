@@ -11,7 +11,7 @@ from segmill.kernels.records import OWNING_ALPHA
 
 FAINT = 4  # matting tools leave alpha below this all over the frame; it doesn't widen the crop
 VISIBLE = 32  # a gauzy wing joins its tip to the body, and haze doesn't
-TINY_SHARE = 0.003  # of the mask
+TINY_SHARE = 0.001  # of the mask
 TINY_PIXELS = 4  # a piece this small is tiny beside any object
 FAR = 10  # times the root of the piece's own area
 CRUMB_SHARE = 0.01  # a piece up to this large is dirt too, if it is further from the object than that is long

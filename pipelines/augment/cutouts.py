@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from segmill.engine.bank.format import HEADER
+from segmill.engine.bank.format import GRID, HEADER, Segment
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.sources.labelled import LabelledDataset
@@ -18,6 +19,8 @@ from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.score import score
 
 FIT = "fit_to_paste"  # a score of 0 or 1
+STRAY = 0.01  # of a mask
+LEAST_BOXED = 0.7  # of its box, that the rest must take
 # The least of each score that passes, and what is wrong with an object below it.
 LEAST = {
     "uncut": (0.5, "cut by the photo's edge"),
@@ -79,9 +82,10 @@ def _judge(bank: Bank, dataset: LabelledDataset) -> tuple[Host, Counter[str]]:
     entries = dataset.training
     objects = ((entry.photo.name, item) for entry in entries for item in entry.objects)
     keys = {f"{name}#{item.id}" for name, item in objects if item.truncated or item.difficult}
-    facts = [(one.key in keys, bool(one.shows)) for one in map(bank.segment, range(len(bank)))]
-    marked, enclosing = np.array(facts, bool).T
+    facts = [(one.key in keys, bool(one.shows), _has_stray(one)) for one in map(bank.segment, range(len(bank)))]
+    marked, enclosing, stretched = np.array(facts, bool).T
     faults = {cause: bank.scores(name) < least for name, (least, cause) in LEAST.items()}
+    faults["with a box that a few stray pixels stretch"] = stretched
     faults["marked as truncated or difficult"] = marked
     faults["showing another object, which would go unlabelled"] = enclosing
     fit = np.ones(len(bank), bool)
@@ -90,3 +94,13 @@ def _judge(bank: Bank, dataset: LabelledDataset) -> tuple[Host, Counter[str]]:
         unfit[cause] = int((fit & faulty).sum())
         fit &= ~faulty
     return fit, +unfit
+
+
+def _has_stray(segment: Segment) -> bool:
+    cells = np.frombuffer(segment.coarse, np.uint8).reshape(GRID, GRID)
+    count, pieces, statistics, _ = cv2.connectedComponentsWithStats(cells)
+    if count <= 2:
+        return False
+    weights = np.bincount(np.asarray(pieces, np.int32).ravel(), cells.ravel())
+    _, _, width, height, _ = statistics[weights.argmax()]
+    return bool(weights.max() > (1 - STRAY) * weights.sum() and width * height < LEAST_BOXED * cells.size)

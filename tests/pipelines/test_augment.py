@@ -457,3 +457,12 @@ def test_a_photo_with_one_box_in_shares_is_not_pasted_on(tmp_path):
         save_image(tmp_path / "in" / f"{stem}.png", made.pixels(stem))
     made.put(tmp_path / "in" / "instances.json", content)
     assert run(tmp_path / "in", tmp_path / "out").skipped == {"a.png": "it has a box that is not in pixels"}
+
+
+def test_an_object_whose_box_a_dab_stretches_is_not_pasted(tmp_path):
+    ids = made.painted("a", lambda place, _: place)
+    ids[2, 4] = 2
+    save_image(tmp_path / "in" / "images" / "a.png", made.pixels("a"))
+    save_image(tmp_path / "in" / "masks" / "a.png", ids)
+    made.put(tmp_path / "in" / "classes.txt", "ant")
+    assert [one.cutouts for one in run(tmp_path / "in", tmp_path / "out").classes] == [1]

@@ -20,10 +20,14 @@ INSET = 0.04  # of the mask's longer side: its blurred edge, or a frame
 PLAIN_RIM = 0.95  # of the band within that
 DARKEST = 0.97, 0.7  # of the ground's brightness: in even light, and in a shadow
 TINT = 10  # levels, by which the ground may differ from a shade of its colour
-LEAST_PICTURED = 0.05  # of a page. A smaller thing on it is a logo
 MOST_PICTURED = 0.7
 MOST_SPANNED = 0.85  # of a page's width and height
 ALONE = 0.998  # of all that is on a page, in its largest piece
+LEAST_PICTURED = 0.05  # of a page. A smaller thing on it is a logo
+# The same two for a thing that is not flat, and lies within this much of a page's sides from its middle.
+CENTRAL = 0.25
+MOSTLY_ALONE = 0.97
+LEAST_PHOTOGRAPHED = 0.015
 SQUARE = backdrop.SQUARE
 
 _WITH_A_MIDDLE = "badge ball button cap clock coaster coin dish egg emblem eye icon lid logo phone plate token wheel"
@@ -53,7 +57,7 @@ def refuse_ground(rgba: Host, kind: Category) -> None:
         pictured = _pictured(rgb, depth, darkest)
         if pictured.sum() > MOST_PICTURED * mask.sum() or is_print(rgb, pictured, depth > 1):
             continue
-        if rectangular or spread(rgb[cv2.erode(pictured.view(np.uint8), SQUARE) > 0]) >= FLAT:
+        if rectangular or not _is_flat(rgb, pictured):
             raise UnusableError(PAGE)
 
 
@@ -77,12 +81,22 @@ def _pictured(rgb: Host, depth: Host, darkest: float) -> Host:
 def is_print(rgb: Host, pictured: Host, page: Host) -> bool:
     """Cards, signs and phones are plain all round too. Their print is in pieces, small, all over them, or flat."""
     sizes = cv2.connectedComponentsWithStats(pictured.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    if sizes.max(initial=0) <= max(ALONE * sizes.sum(), LEAST_PICTURED * page.sum()):
+    if not len(sizes):
         return True
-    spans = np.divide(cv2.boundingRect(pictured.view(np.uint8))[2:], cv2.boundingRect(page.view(np.uint8))[2:])
-    if spans.min() > MOST_SPANNED:
+    own, whole = (np.reshape(cv2.boundingRect(one.view(np.uint8)), (2, 2)) for one in (pictured, page))
+    if (own[1] / whole[1]).min() > MOST_SPANNED:
         return True
-    return bool(spread(rgb[pictured]) < FLAT and np.median(rgb[page & ~pictured], 0).min() < backdrop.WHITE)
+    flat = _is_flat(rgb, pictured)
+    central = (abs((own - whole).T @ (1, 0.5)) < CENTRAL * whole[1]).all()
+    alone, least = (MOSTLY_ALONE, LEAST_PHOTOGRAPHED) if central and not flat else (ALONE, LEAST_PICTURED)
+    if sizes.max() < max(alone * sizes.sum(), least * page.sum()):
+        return True
+    return bool(flat and np.median(rgb[page & ~pictured], 0).min() < backdrop.WHITE)
+
+
+def _is_flat(rgb: Host, pictured: Host) -> bool:
+    """Within its blurred edge."""
+    return spread(rgb[cv2.erode(pictured.view(np.uint8), SQUARE, iterations=2) > 0]) < FLAT
 
 
 def spread(colours: Host) -> float:

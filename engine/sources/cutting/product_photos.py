@@ -12,7 +12,7 @@ from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.cutting import backdrop
 from segmill.engine.sources.cutting.borders import refuse_bordered
 from segmill.engine.sources.cutting.grounds import FLAT, LEAST_PICTURED, is_print, refuse_ground
-from segmill.engine.sources.cutting.several import refuse_several
+from segmill.engine.sources.cutting.several import alone
 from segmill.engine.sources.source import Matting
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
@@ -46,7 +46,7 @@ class Cutter(NamedTuple):
         return "".join(model.fingerprint for model in self if model)
 
     def cut(self, rgba: Host, kind: Category) -> Cut:
-        """A cut-out comes back as it is. Raises UnusableError for a photo whose object is in doubt."""
+        """A cut-out loses only stray marks. Raises UnusableError for a photo whose object is in doubt."""
         opaque = rgba[..., 3] >= OWNING_ALPHA
         if opaque.all():
             return self._cut_photo(np.ascontiguousarray(rgba[..., :3]), kind)
@@ -57,8 +57,7 @@ class Cutter(NamedTuple):
             return self._cut_photo(page, kind)
         if _is_straightened(opaque) or not _is_trimmed(opaque):
             refuse_ground(rgba, kind)
-        refuse_several(rgba, opaque, kind)
-        return Cut(rgba, "")
+        return Cut(alone(rgba, opaque, kind), "")
 
     def _cut_photo(self, rgb: Host, kind: Category) -> Cut:
         model = self.always

@@ -22,41 +22,47 @@ LARGE_EXTRA = 0.15
 CLEAR = 0.15, 0.07  # of the largest piece's longer side: the gap beside a small extra, and beside a large one
 LEAST_BOXED = 0.9  # of the whole box, that the largest piece's takes
 RULED = 0.1  # of the square on its longer side, that a line or a frame fills at most
-SHARED_COLOUR = 0.01  # of the largest piece
+SHARED_COLOUR = 0.25  # of the largest piece, that has a flat part's colour
 
 
-def refuse_several(rgba: Host, opaque: Host, category: Category) -> None:
-    """A logo's letters are flat, and skis come in pairs."""
+def alone(rgba: Host, opaque: Host, category: Category) -> Host:
+    """The cut-out less any small marks. Raises UnusableError for larger things. Logos are flat, and skis are pairs."""
     mask = opaque.view(np.uint8)
     if cv2.connectedComponents(mask)[0] <= 2 or nouns.kind(category).nouns[0].plural_verb:
-        return
+        return rgba
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask)
     sizes = statistics[1:, cv2.CC_STAT_AREA]
     second, first = np.argsort(sizes)[-2:]
     main = pieces == first + 1
     peers = sizes[second] >= max(PEER * sizes[first], LEAST_OWN_OBJECT * sizes.sum())
     if not (peers or _stretches(opaque, main)) or spread(rgba[main][:, :3]) < FLAT:
-        return
-    if (peers and spread(rgba[pieces == second + 1][:, :3]) >= FLAT) or _has_extra(rgba, main):
+        return rgba
+    if peers and spread(rgba[pieces == second + 1][:, :3]) >= FLAT:
         raise UnusableError(SEVERAL)
 
-
-def _has_extra(rgba: Host, main: Host) -> bool:
-    """Whether the box is set by things that not even a gauzy wing joins to the main piece, and that are no part."""
     alpha = without_dirt(without_captions(rgba, VISIBLE))[..., 3]
     _, shown = cv2.connectedComponents((alpha >= VISIBLE).view(np.uint8))
-    joined = shown == shown[main][0]
+    joined = shown == shown[main][0]  # be it only by a gauzy wing
     rest = (alpha >= OWNING_ALPHA) & ~joined
     if not _stretches(joined | rest, joined):
-        return False
+        return rgba
+    distances = cv2.distanceTransform((~joined).view(np.uint8), cv2.DIST_L2, 3) / max(_sides(joined))
+    if _is_part(rgba[..., :3], main, rest, float(distances[rest].min())):
+        return rgba
+    if rest.sum() >= LEAST_EXTRA * main.sum():
+        raise UnusableError(SEVERAL)
+    return np.dstack([rgba[..., :3], rgba[..., 3] * (distances < min(CLEAR))])
+
+
+def _is_part(rgb: Host, main: Host, rest: Host, gap: float) -> bool:
+    """Whether what stands apart from the main piece belongs to it, as a wing's tip does."""
     share = rest.sum() / main.sum()
-    colours = rgba[rest][:, :3]
-    gap = cv2.distanceTransform((~joined).view(np.uint8), cv2.DIST_L2, 3)[rest].min() / max(_sides(joined))
-    if spread(colours) >= FLAT:
-        return bool(share >= LEAST_EXTRA and gap > CLEAR[int(share >= LARGE_EXTRA)])
-    shared = (abs(rgba[main][:, :3] - np.median(colours, 0)).max(1) < 2 * FLAT).mean()
-    foreign = shared < SHARED_COLOUR or rest.sum() < RULED * max(_sides(rest)) ** 2
-    return bool(foreign and (share >= LEAST_EXTRA or gap > min(CLEAR)))
+    if spread(rgb[rest]) >= FLAT:
+        return bool(share < LEAST_EXTRA or gap <= CLEAR[int(share >= LARGE_EXTRA)])
+    if share < LEAST_EXTRA and gap <= min(CLEAR):
+        return True
+    shared = (abs(rgb[main] - np.median(rgb[rest], 0)).max(1) < 2 * FLAT).mean()
+    return bool(shared >= SHARED_COLOUR and rest.sum() >= RULED * max(_sides(rest)) ** 2)
 
 
 def _stretches(whole: Host, part: Host) -> bool:

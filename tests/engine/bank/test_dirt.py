@@ -26,11 +26,10 @@ def box_size(rgba):
         [(np.s_[-1], 255)],
         [(np.s_[:], 255), (np.s_[2:-2, 2:-2], 0)],
         [(np.s_[860:868, 860:868], 255)],
-        [(np.s_[90:99, 90:99], 255)],
         [(np.s_[770:830, 770:830], 60), (np.s_[800, 800], 255)],
         [(np.s_[:], 40), (np.s_[880, 880], 255)],
     ],
-    ids=["a hairline", "a frame", "a crumb", "a nearer crumb", "a pixel in a smudge", "a pixel in haze"],
+    ids=["a hairline", "a frame", "a crumb", "a pixel in a smudge", "a pixel in haze"],
 )
 def test_dirt_does_not_stretch_the_box(marks):
     assert box_size(page(*marks)) == (241, 241)

@@ -272,7 +272,7 @@ def test_a_badge_or_a_frame_does_not_set_the_box(extra):
 
 
 def test_a_far_part_in_the_objects_own_colour_stays():
-    assert not cut(on_nothing((BALL, busy()), (disc(120, 120, 20), RED), (disc(215, 50, 14), RED))).matte
+    assert not cut(on_nothing((BALL, busy()), (disc(120, 120, 40), RED), (disc(215, 50, 14), RED))).matte
 
 
 def test_a_scene_with_its_object_erased_is_no_cutout():
@@ -284,3 +284,7 @@ def test_a_nearly_white_bottle_is_not_cut_down_to_its_label():
     bottle = (abs(X - 120) < 40) & (abs(Y - 120) < 100)
     with pytest.raises(UnusableError, match=backdrop.FAINT):
         cut(photo(WHITE, (bottle, (250, 250, 250)), (bottle & disc(120, 120, 45), RED), quality=95))
+
+
+def test_a_small_mark_of_another_colour_is_erased():
+    assert iou(cut(on_nothing((BALL, busy() / 2), (disc(215, 30, 6), (220, 220, 220)))).rgba, BALL) == 1
