@@ -83,7 +83,8 @@ def spelt_alike(names: Iterable[str], known: Iterable[str] = ()) -> tuple[str, s
     """The first two that differ only as `apple` does from `Apple` or `apples`. `K` and `k` are symbols, and differ."""
 
     def loosely(name: str) -> str:
-        return "".join(map(stem, spelling(name).split())) if len(name) > _SYMBOL else name
+        words = " ".join(map(stem, spelling(name).split()))
+        return re.sub(r"(?<!\d) | (?!\d)", "", words) if len(name) > _SYMBOL else name  # `1-2` is not `12`
 
     seen = {loosely(name): name for name in known}
     pairs = ((seen.setdefault(loosely(name), name), name) for name in names)

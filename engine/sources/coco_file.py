@@ -22,6 +22,7 @@ IGNORE = "__ignore__"
 NO_CLASS = ("_background_", "__background__", IGNORE)  # labelme's and torchvision's names
 
 _OTHER_FOLDERS = "JPEGImages", "data", "img", "imgs", "photos", "rgb"
+_ROLE = re.compile(r"(ann(otation)?|label|instance|mask|seg(mentation)?|result)s?|gt", re.IGNORECASE)
 _NULL = msgspec.Raw(b"null")
 _EMPTY = (b"null", b"[]", b"{}", b'""')
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
@@ -257,8 +258,9 @@ def photo_folders(annotations: Path, *, panoptic: bool = False) -> list[Path]:
     own = annotations.parent
     apart = own.absolute().name.casefold().startswith("annotation")
     bases = [own, own.absolute().parent] if apart else [own]
-    # instances_default.json goes with default/, and val.json with val/. But panoptic.json's panoptic/ has its masks.
-    subsets = [annotations.stem.partition("_")[2], "" if panoptic else annotations.stem]
+    # instances_default.json goes with default/, and cam1.json with cam1/. But labels.json's labels/ has its masks.
+    of_masks = panoptic or _ROLE.fullmatch(annotations.stem)
+    subsets = [annotations.stem.partition("_")[2], "" if of_masks else annotations.stem]
     places = "images/{}", "{}/images", "{}_images", "{}_imgs", "images_{}", "{}"
     inner = [place.format(subset) for subset in subsets if subset for place in places]
     folders = [base / place for place in [*inner, "images"] for base in bases]

@@ -20,7 +20,7 @@ FEW_BOXES = 10
 MOST_PHOTOS = 500  # that are looked at
 CORNER = 0.51  # of a photo's side
 
-_NUMBERED = re.compile(r"(.*[^\d _#-])[ _#-]?(\d{1,3})")
+_NUMBERED = re.compile(r"(.{2,}[^\d _#-])[ _#-]?(\d{1,3})")  # not `L1`
 
 
 def refuse_misfiled(path: Path, dataset: LabelledDataset) -> None:
@@ -33,9 +33,11 @@ def refuse_misfiled(path: Path, dataset: LabelledDataset) -> None:
         words = [stem.rstrip("0123456789 _-()"), *(folder for folder in folders if not split_of_folder(folder))]
         for number in {ids[word] for word in map(spelling, words) if word in ids} if not entry.fault else ():
             labelled[number].update(item.category_id for item in entry.objects)
+    one_for_all = len(set[int | None]().union(*labelled.values())) == 1
     for number, counts in labelled.items() if len(labelled) > 1 else ():
         for other, _ in counts.most_common(1):
-            if number not in counts and other in labelled:
+            # One class's photos may be close-ups of another. A wrong order leaves that one's photos wrong too.
+            if number not in counts and other in labelled and (one_for_all or other not in labelled[other]):
                 raise SegmillError(
                     f"{path} has photos filed under {names[number]!r}, but by its labels they show {names[other]!r} "
                     "instead. Give each class its own number, in the order of the list of classes."

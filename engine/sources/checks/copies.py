@@ -33,7 +33,7 @@ def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) 
         _alike(dataset, training, own, theirs),
         _dull(dataset, training, own),
         _retouched(dataset),
-        _namesakes(training, own, held_out, theirs),
+        _turned_namesakes(training, own, held_out, theirs),
         _named_after(training, held_out),
     )
     # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
@@ -87,18 +87,16 @@ def _retouched(dataset: LabelledDataset) -> Iterator[LabelledPhoto]:
             yield from training
 
 
-def _namesakes(
+def _turned_namesakes(
     training: list[LabelledPhoto], own: list[Likeness], held_out: list[str], theirs: list[Likeness]
 ) -> Iterator[LabelledPhoto]:
-    """Names collide often, so a namesake must look alike in some pose, or be Roboflow's with a telling name."""
+    """Names alone collide too often, and a fixed camera's frames look alike as they are. But not only once turned."""
     by_name = defaultdict[str, list[Likeness]](list)
     for file, picture in zip(held_out, theirs, strict=True):
         by_name[_family_name(file)].append(picture)
     for entry, picture in zip(training, own, strict=True):
-        name = _family_name(entry.file)
-        others = by_name.get(name, [])[:MOST_VERSIONS]
-        telling = others and photo_family(entry.file) != entry.file and telling_stems(name)
-        if telling or any(poses_alike(picture, other) for other in others):
+        poses = (poses_alike(picture, other) for other in by_name.get(_family_name(entry.file), [])[:MOST_VERSIONS])
+        if any(found and 0 not in found for found in poses):
             yield entry
 
 

@@ -33,7 +33,10 @@ def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset
         for row, column in np.argwhere(overlaps >= SAME_BOX).tolist():
             pairs[ours.get(entry.objects[row].category_id, ""), theirs.get(twin.objects[column].category_id, "")] += 1
         lacking = (item for item, own in zip(twin.objects, overlaps.T, strict=True) if not (own >= SAME_OBJECT).any())
-        if any(item.box and not item.crowd and theirs.get(item.category_id) in listed for item in lacking):
+        if any(
+            item.box and not (item.crowd or item.difficult) and theirs.get(item.category_id) in listed
+            for item in lacking
+        ):
             reason = f"it has objects in {formats[1]} that it lacks in {formats[0]} (move one format's files away)"
             entry.fault = Skipped(entry.photo.name, reason)
     lost = listed - {name for own, name in pairs if own == name}

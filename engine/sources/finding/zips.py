@@ -52,8 +52,6 @@ def _members(path: Path, archive: ZipFile) -> dict[str, ZipInfo]:
             continue
         if member.flag_bits & _ENCRYPTED or member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise SegmillError(f"In {path}, {written} is encrypted or unusually compressed. Unpack the file first.")
-        if any("\u2500" <= letter <= "\u259f" for letter in "".join(parts[:-1])):  # lines, from another code page
-            raise SegmillError(f"In {path}, folders' names are not UTF-8, such as {written}. Unpack the file first.")
         if member.header_offset < 0:
             raise BadZipFile("its start is missing")
         if members.setdefault("/".join(parts), member) is not member:

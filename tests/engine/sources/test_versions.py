@@ -52,7 +52,8 @@ def test_a_held_out_photo_is_known_in_any_pose_and_light(tmp_path, seed):
     [
         ("IMG_0012", "IMG_0012_crop", True),
         ("IMG_0012_flip", "IMG_0012", True),
-        (f"IMG_0012_jpg.rf.{'a' * 32}", f"IMG_0012_jpg.rf.{'b' * 32}", True),
+        ("IMG_0012", f"IMG_0012_jpg.rf.{'b' * 32}", True),
+        (f"frame_0012_jpg.rf.{'a' * 32}", f"frame_0012_jpg.rf.{'b' * 32}", False),
         ("IMG_0012", "IMG_00123", False),
         ("IMG_0012", "IMG_0012", False),
         ("cat", "cat_2", False),
@@ -64,10 +65,10 @@ def test_a_photo_that_is_named_after_a_held_out_one_is_held_out(tmp_path, held_o
     assert skipped(tmp_path) == [f"train/{name}"] * copy
 
 
-def test_a_namesake_is_known_though_it_was_shrunk_with_no_smoothing(tmp_path):
+def test_a_copy_is_known_though_it_was_shrunk_with_no_smoothing(tmp_path):
     noisy = cv2.resize(picture(0), (960, 640)) + np.random.default_rng(0).integers(-20, 20, (640, 960, 1))
     add(tmp_path, "val/a", noisy, boxes(0))
-    add(tmp_path, "train/a", noisy[::10, ::10], boxes(1))
+    add(tmp_path, "train/a", noisy[::10, ::10], boxes(0))
     add(tmp_path, "train/b", picture(2), boxes(2))
     assert skipped(tmp_path) == ["train/a"]
 
@@ -129,3 +130,11 @@ def test_a_file_that_is_named_after_a_photo_may_have_its_labels_or_its_objects(t
     assert skipped(tmp_path) == ["p1_flip"]
     put(tmp_path / "labels/p0 (1).txt", "0 .5 .5 .2 .2")
     assert skipped(tmp_path) == ["", "p0", "p1_flip"]
+
+
+def test_a_fixed_cameras_frames_may_have_the_same_names_in_each_split(tmp_path):
+    for place, name in enumerate(("train/0", "train/1", "val/0")):
+        pixels = picture(0)
+        pixels[56:68, 40 * place + 20 :][:, :12] = 255
+        add(tmp_path, name, pixels, [(0, (40 * place + 26) / 192, 62 / 128, 12 / 192, 12 / 128)])
+    assert skipped(tmp_path) == []
