@@ -4,6 +4,7 @@ Two files are one photo if their thumbnails differ nowhere by more than a few le
 before a fixed camera, so where both files are at hand, their details must agree too.
 """
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ DETAIL_SIDE = 96  # cells of brightness each way, with half as many of colour
 DETAIL_PIXELS = 360  # on the shorter side. Making a copy that is smaller changes its details
 DETAIL_ALIKE = 24  # levels. Programs that resize put a sharp edge in slightly different places
 COLOUR_GAIN = 2  # saving again changes a cell's colour less than its brightness
+SAME_SHAPE = 0.03  # between two ratios of width to height
 CORRELATED = 0.95  # the brightness of two thumbnails that something else says are of one picture
 
 Name = TypeVar("Name")
@@ -138,10 +140,13 @@ def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[i
 
 
 def same_picture(first: Path, second: Path) -> bool:
-    """Whether two files agree in their details, transparency too."""
+    """Whether two files agree in their shapes and details, transparency too."""
     try:
+        shapes = [width / height for width, height, _ in map(read_header, (first, second))]
         ours, theirs = (read_shrunk(path, DETAIL_SIDE).astype(np.float32) for path in (first, second))
     except UnusableError:
+        return False
+    if not math.isclose(*shapes, rel_tol=SAME_SHAPE):
         return False
     gaps = abs(ours - theirs)
     opaque = np.minimum(ours[..., 3], theirs[..., 3]) == 255

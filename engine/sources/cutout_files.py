@@ -1,7 +1,8 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
 import re
-from collections.abc import Container, Mapping
+from collections import Counter
+from collections.abc import Collection, Container, Mapping
 from pathlib import Path
 
 from segmill.engine.categories import spelling
@@ -29,8 +30,7 @@ def barred_files(
         held_out.clear()
     unseen = {pictures[name] for name in held_out} - {b""}
     barred = {name: HELD_OUT for name, picture in pictures.items() if name in held_out or picture in unseen}
-    categories = {spelling(name.partition("/")[0]) for name in pictures}
-    barred |= {name: reason for name in pictures if (reason := _misfiled(name, categories))}
+    barred |= _misfiled(pictures)
     # One label is wrong, and only the user knows which.
     first = dict[bytes, str]()
     tops = ((name.partition("/")[0], picture) for name, picture in pictures.items() if picture)
@@ -38,8 +38,17 @@ def barred_files(
     return barred | {name: TWIN for name, picture in pictures.items() if picture in twins}
 
 
-def _misfiled(name: str, categories: Container[str]) -> str:
-    """Why its path says that it may not be of its category, or nothing."""
+def _misfiled(names: Collection[str]) -> dict[str, str]:
+    """Those whose paths say that they may not be of their category. What all its paths say is just their habit."""
+    sizes = Counter(name.partition("/")[0] for name in names)
+    categories = set(map(spelling, sizes))
+    doubted = {name: reason for name in names if (reason := _doubt(name, categories))}
+    counts = Counter((name.partition("/")[0], reason) for name, reason in doubted.items())
+    habits = {key for key, count in counts.items() if count == sizes[key[0]]}
+    return {name: reason for name, reason in doubted.items() if (name.partition("/")[0], reason) not in habits}
+
+
+def _doubt(name: str, categories: Container[str]) -> str:
     top, *inner, stem = map(spelling, stem_of(name).split("/"))
     if any(_SET_ASIDE.fullmatch(folder) or folder in (f"not {top}", f"no {top}", f"non {top}") for folder in inner):
         return "in a folder of what is set aside"

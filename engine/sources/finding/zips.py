@@ -1,6 +1,8 @@
 """Users' ZIP files: checked before anything is read, and unpacked into the cache folder if they are datasets."""
 
 import contextlib
+import posixpath
+import re
 import shutil
 import stat
 import tempfile
@@ -19,6 +21,7 @@ ALWAYS_ALLOWED_BYTES = 1 << 30
 
 _ENCRYPTED = 0x1
 _UTF8 = 0x800
+_GARBLED = re.compile("[\u2500-\u259f]")  # lines and blocks, as which another code page's letters are read
 
 
 def is_zip(path: Path) -> bool:
@@ -56,6 +59,10 @@ def _members(path: Path, archive: ZipFile) -> dict[str, ZipInfo]:
             raise BadZipFile("its start is missing")
         if members.setdefault("/".join(parts), member) is not member:
             raise SegmillError(f"{path} has two files called {written}.")
+    wrapper = posixpath.commonpath(list(map(posixpath.dirname, members)) or [""])
+    for name in members:
+        if _GARBLED.search(posixpath.dirname(name), len(wrapper)):
+            raise SegmillError(f"In {path}, folders' names are not UTF-8, such as {name}. Unpack the file first.")
     size = sum(member.file_size for member in members.values())
     if size > max(ALWAYS_ALLOWED_BYTES, MAX_GROWTH * path.stat().st_size):
         raise SegmillError(f"{path} would unpack to {size >> 20:,} MB, over the limit of {MAX_GROWTH} times its size.")

@@ -18,7 +18,7 @@ from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
 from segmill.engine.sources.checks.coco_boxes import FEW, drop_box_outlines, drop_boxes_among_outlines
-from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
+from segmill.engine.sources.checks.oriented import are_oriented
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
@@ -258,8 +258,10 @@ def _open(path: Path, options: Options) -> Source:
     dataset = replace(dataset, photos=[structs.replace(entry, objects=list(entry.objects)) for entry in dataset.photos])
     dataset.notes.extend(drop_box_outlines(path, dataset.photos) + drop_boxes_among_outlines(dataset.training))
     if dataset.format == "coco" and are_oriented(dataset.training, FEW):
-        make_oriented(dataset.training)
-        dataset.notes.append(f"The polygons of {path.name} are taken for oriented boxes, and so for no masks.")
+        dataset.notes.append(
+            f"The polygons of {path.name} are rectangles, and are cut out as such. If they are only oriented boxes, "
+            "export them as YOLO's, so that the objects get masks."
+        )
     masks = dataset.panoptic_folder
     if masks and not masks.is_dir():
         raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs as `masks`.")

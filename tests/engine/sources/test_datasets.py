@@ -242,3 +242,15 @@ def test_a_zip_is_unpacked_by_its_content_and_mended(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(SegmillError, match=r"set\.zip is damaged"):
             open_dataset(path)
+
+
+@pytest.mark.parametrize(("prefix", "refused"), [("XX/", False), ("", True)])
+def test_a_zip_in_another_code_page_is_refused_unless_only_its_wrapper_is(tmp_path, prefix, refused):
+    made.labelme(tmp_path / "set").joinpath("test").rename(tmp_path / "set" / ("XX" if refused else "test"))
+    archive = made.zipped(tmp_path / "set", tmp_path / "set.zip", prefix)
+    archive.write_bytes(archive.read_bytes().replace(b"XX/", "测/".encode("gbk")))
+    if refused:
+        with pytest.raises(SegmillError, match="not UTF-8"):
+            open_dataset(archive)
+    else:
+        made.assert_is_the_set(archive)

@@ -70,12 +70,12 @@ def test_a_ring_that_runs_the_other_way_is_a_hole(tmp_path, step, area):
     assert bank.index["area"].tolist() == [area]
 
 
-def test_turned_rectangles_in_a_coco_file_are_no_masks(tmp_path):
+def test_turned_rectangles_in_a_coco_file_are_pointed_out(tmp_path):
     outlines = [[x, 10, x + 12, 16, x + 2, 36, x - 10, 30] for x in range(12, 82, 7)]
     boxed = [{"image_id": ord("a"), "category_id": 1, "bbox": [one[6], 10, 22, 26]} for one in outlines]
     annotations = [box | {"segmentation": [one]} for box, one in zip(boxed, outlines, strict=True)]
-    with pytest.raises(SegmillError, match="10 boxes with no mask"):
-        import_bank(coco(tmp_path, lambda set: set.update(annotations=annotations)), tmp_path / "bank", sam=tmp_path)
+    summary, _ = imported(coco(tmp_path, lambda set: set.update(annotations=annotations)))
+    assert summary.segments == 10 and "only oriented boxes" in summary.notes[-1]
 
 
 @pytest.mark.parametrize("own", ["cam1", "cam1_images"])
