@@ -49,7 +49,7 @@ def read_rgba(path: Path | bytes, *, at_least: int | None = None, managed: bool 
         return _pixels(image, upright=True, managed=managed)
 
 
-def read_shrunk(path: Path, side: int) -> Host:
+def read_shrunk(path: Path | bytes, side: int) -> Host:
     """[side,side,4]: the whole upright image, whatever its shape. A large JPEG is decoded at a fraction of its size.
 
     Any colour profile is ignored, as most programs that save a copy drop it.

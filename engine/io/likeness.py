@@ -76,7 +76,7 @@ def at_hand(
     return [(name, one._replace(file=one.file or known.get(one.digest))) for name, one in pictures]
 
 
-def file_thumbnail(path: Path) -> bytes:
+def file_thumbnail(path: Path | bytes) -> bytes:
     try:
         return _cells(read_shrunk(path, SIDE))
     except UnusableError:

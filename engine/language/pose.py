@@ -14,7 +14,7 @@ _ATTITUDES = word_set(
     """up down upward downward upwards downwards north south top bottom upright upside inverted reversed flipped
     horizontal vertical diagonal straight tilted slanted leaning crooked skewed rotated aligned misaligned angle degree
     degrees deg standing lying fallen fall arrow arrows ahead forward backward sideways upsidedown
-    thumbsup thumbsdown"""
+    thumbsup thumbsdown tipped toppled knocked overturned italic oclock oval elongated"""
 )
 _ATTITUDE = re.compile(rf"\b(\d+ ?deg(rees?)?|{'|'.join(sorted(_ATTITUDES))})\b")
 # A turn or a stretch makes one of these into another.
@@ -24,8 +24,9 @@ _UNHANDED = PEOPLE | word_set(
     chicken duck fish insect bee butterfly"""
 )
 _SIZE = re.compile(
-    r"\b(tiny|mini|small|little|medium|large|big|jumbo|giant|extra|size \w+|m ?\d+|x*[sl]|m|a{2,4}"
-    r"|(short|long|tall)(?! (sleeve|hair|ear|tail))|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
+    r"\b(tiny|mini|small|little|medium|large|big|jumbo|peewee|giant|extra|(under|over) ?sized?|thin|thick|wide|narrow"
+    r"|size \w+|m ?\d+|x*[sl]|m|a{2,4}|(short|long|tall)(?! (sleeve|hair|ear|tail))"
+    r"|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
 )
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 

@@ -45,6 +45,7 @@ class Annotation(msgspec.Struct, gc=False):
     ignore: Any = None  # which detectors' loaders take as they take a crowd
     area: Any = None
     score: Any = None
+    confidence: Any = None
     category_name: Any = None
 
 
@@ -229,7 +230,12 @@ def _used_ids(content: _File) -> set[int]:
 def fields_left_out(path: Path, photos: Collection[Photo]) -> list[str]:
     """A line that counts and names what these photos' annotations hold besides what segmill reads, if anything."""
     image_ids = {str(photo.id) for photo in photos}
-    read = set(Annotation.__struct_fields__) - {"attributes", "score"}  # areas are measured anew
+    read = set(Annotation.__struct_fields__) - {
+        "attributes",
+        "score",
+        "confidence",
+        "category_name",
+    }  # areas are measured anew
     fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
     annotation_of = msgspec.json.Decoder(Annotation, strict=False).decode
     counts = Counter[str]()

@@ -1,6 +1,5 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping
 from pathlib import Path
@@ -9,15 +8,13 @@ from segmill.engine.categories import spelling
 from segmill.engine.io.likeness import likenesses, originals, same_picture
 from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists
-from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.splits import SET_ASIDE, is_set_aside, split_of_path
 from segmill.engine.sources.finding.tree import folder_tree
 from segmill.engine.sources.labelled import photo_entry
 
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
 MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the bytes are compared
-
-_SET_ASIDE = re.compile(r"(reject|discard|ignor|exclud|delet|remov)(e?d?|e?s)|trash|wrong|unused|negatives?")
 
 
 def barred_files(
@@ -50,8 +47,9 @@ def _misfiled(names: Collection[str]) -> dict[str, str]:
 
 def _doubt(name: str, categories: Container[str]) -> str:
     top, *inner, stem = map(spelling, stem_of(name).split("/"))
-    if any(_SET_ASIDE.fullmatch(folder) or folder in (f"not {top}", f"no {top}", f"non {top}") for folder in inner):
-        return "in a folder of what is set aside"
+    others = "negative", "negatives", f"not {top}", f"no {top}", f"non {top}"
+    if any(is_set_aside(folder) or folder in others for folder in inner):
+        return SET_ASIDE
     called = stem.rstrip("0123456789 ")
     return "named after another category" if len(called) > 2 and called not in top and called in categories else ""
 

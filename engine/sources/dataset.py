@@ -53,6 +53,7 @@ class DatasetFormat:
     read: Callable[[Tree], LabelledDataset]
     suffixes: tuple[str, ...] = ()  # of a file that describes a whole dataset
     read_file: Callable[[Path, Beside], LabelledDataset] | None = None
+    names_classes: Callable[[Tree], bool] = lambda _: True  # if not, a later format is read
     has_boxes: bool = True  # False if its objects must be worked out from pixels
 
 
@@ -64,8 +65,8 @@ def is_dataset(path: Path) -> bool:
         return bool(_formats_in(tree))
 
 
-def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
-    """It has training photos. Its notes count whatever else is there."""
+def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool = True) -> LabelledDataset:
+    """One `to_train_on` has training photos. Its notes count whatever else is there."""
     beside = beside or Beside()
     if (kept := _kept.get({}).get(path)) and not (beside.images or beside.masks):
         return replace(kept, notes=list(kept.notes))
@@ -85,7 +86,7 @@ def open_dataset(path: Path, beside: Beside | None = None) -> LabelledDataset:
     skip_lesser_copies(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))
-    if held_out and not dataset.training:
+    if held_out and to_train_on and not dataset.training:
         problem = f"{path} has no training photos, only {held_out}. To use those, give their folder or file."
         raise SegmillError(" ".join([problem, *dataset.notes]))
     if held_out:
@@ -147,15 +148,16 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
     if not found:
         names = ", ".join(one.name for one in _formats())
         raise SegmillError(f"{path} has no labels in a format that segmill reads: {names}.")
-    chosen, *others = found
+    chosen = next((one for one in found if one.names_classes(tree)), found[0])
+    others = [one for one in found if one is not chosen]
     try:
-        dataset = chosen.read(tree)
+        dataset = replace(chosen.read(tree), unread_formats=tuple(other.name for other in others))
     except SegmillError as error:  # a file in a ZIP goes by the ZIP's name
         raise SegmillError(str(error).replace(str(tree.root), str(path))) from None
     for other in others:
         if other.has_boxes and (twin := _read_if_sound(other, tree)):
             compare_formats(path, dataset, twin, (chosen.name, other.name))
-    rest = f" Its labels in {' and '.join(other.name for other in others)} are not read." if others else ""
+    rest = f" Its labels in {' and '.join(dataset.unread_formats)} are not read." if others else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
     note_unlabelled(tree, dataset)
     return dataset

@@ -1,10 +1,12 @@
 """From label files that each describe one photo and name their classes, as VOC's and LabelMe's do, to a dataset."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 import msgspec
@@ -20,13 +22,15 @@ from segmill.engine.sources.class_files import ClassFile
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
 from segmill.engine.sources.finding.pairing import Pairs, bare, pair, stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists
-from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.splits import Split, split_of_path, strictest
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto, measure, photo_entry
 from segmill.engine.sources.masks import box_mask, rasterise, read_segmentation, rle_json
 from segmill.engine.sources.source import Skipped
 
 TO_IGNORE = "a region to ignore"
+RARE = 2  # objects
+LONG_WORD = 5  # letters
 
 
 @dataclass(slots=True)
@@ -38,9 +42,11 @@ class Draft:
     objects: list[tuple[str, LabelledObject]] = field(default_factory=list)  # each with its class's name
     parts: list[tuple[str, LabelledObject]] = field(default_factory=list)  # of those, in VOC
     left_out: list[tuple[str, str]] = field(default_factory=list)  # the ids of other marks, and what they are
+    groups: list[tuple[str, str, int]] = field(default_factory=list)  # LabelMe's labels, ids and counts of shapes
     lone_marks: list[str] = field(default_factory=list)  # labels of lines and points on no object of their class
     fields: list[str] = field(default_factory=list)  # those that aren't carried, once for each object
     fault: Skipped | None = None
+    split: Split | None = None  # that the file itself states
     embedded: bool = False  # whether it has a copy of the photo
 
 
@@ -97,9 +103,9 @@ def assemble(
     tree: Tree, kind: str, drafts: dict[str, Draft], pairs: Pairs, classes: ClassFile | None, *, shown_upright: bool
 ) -> LabelledDataset:
     listed = classes.categories if classes else []
-    used = {name for draft in drafts.values() for name, _ in draft.objects}.difference(NO_CLASS)
-    added = sorted(used - {category.name for category in listed}, key=name_order)
-    if pair := spelt_alike(added, [category.name for category in listed]):
+    used = Counter(name for draft in drafts.values() for name, _ in draft.objects if name not in NO_CLASS)
+    added = sorted(used.keys() - {category.name for category in listed}, key=name_order)
+    if pair := spelt_alike(added, [category.name for category in listed]) or _typo(added, used):
         raise SegmillError(
             f"{tree.root} has the labels {pair[0]!r} and {pair[1]!r}. Spell them alike or, if they are two classes, "
             "list both in a classes.txt."
@@ -130,6 +136,18 @@ def assemble(
     )
 
 
+def _typo(names: list[str], used: Counter[str]) -> tuple[str, str] | None:
+    """A common name, and a rare one that has its letters, or one more or fewer, as `appel` has `apple`'s."""
+    for name in (name for name in names if used[name] <= RARE and len(name) >= LONG_WORD):
+        common = [other for other, count in used.items() if count >= 5 * used[name] and len(other) >= LONG_WORD]
+        for other in get_close_matches(name, common, cutoff=0.8):
+            own, theirs = Counter(name), Counter(other)
+            changed = (own - theirs) + (theirs - own)
+            if changed.total() <= 1 and all(map(str.isalpha, changed)) and not re.search(r"\d", name):
+                return other, name
+    return None
+
+
 def _cut_holes(entry: LabelledPhoto, draft: Draft, ids: dict[str, int]) -> None:
     """A `_background_` shape takes its pixels from the objects that were drawn before it."""
     if entry.fault or len(entry.objects) == len(draft.objects):
@@ -152,7 +170,7 @@ def _cut_holes(entry: LabelledPhoto, draft: Draft, ids: dict[str, int]) -> None:
 
 def _entry(name: str, draft: Draft, pairs: Pairs, ids: dict[str, int]) -> LabelledPhoto:
     file = pairs.photos.get(name, "")
-    entry = photo_entry(file, name, split_of_path(f"{posixpath.dirname(name)}/{file}"))
+    entry = photo_entry(file, name, strictest([split_of_path(f"{posixpath.dirname(name)}/{file}"), draft.split]))
     entry.photo.width, entry.photo.height = draft.size
     entry.objects = [msgspec.structs.replace(item, category_id=ids[own]) for own, item in draft.objects if own in ids]
     marks = ((own, item) for own, item in draft.objects if own not in ids)

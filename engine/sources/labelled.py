@@ -79,6 +79,12 @@ class LabelledDataset:
     panoptic_folder: Path | None = None
     in_pieces: bool = False  # whether only a gap tells two objects of a class apart
     numbered: bool = False  # whether PNG masks that are in no folder of objects number them all the same
+    unread_formats: tuple[str, ...] = ()  # the names of those in which it has labels too
+
+    @property
+    def configured(self) -> bool:
+        """Whether a data.yaml describes it."""
+        return bool(self.class_file and self.class_file.suffix.lower() in (".yaml", ".yml"))
 
     @property
     def training(self) -> list[LabelledPhoto]:

@@ -143,9 +143,12 @@ def with_holes(segmentation: Polygons | Host, width: int, height: int) -> Host:
     if not isinstance(segmentation, list) or len(segmentation) < 2:
         return rasterise(segmentation, width, height)
     areas = [cv2.contourArea(np.reshape(part, (-1, 2)).astype(np.float32), oriented=True) for part in segmentation]
-    sense = max(areas, key=abs)
-    mask = rasterise([part for part, area in zip(segmentation, areas, strict=True) if area * sense >= 0], width, height)
-    for part in (part for part, area in zip(segmentation, areas, strict=True) if area * sense < 0):
-        own = rasterise([part], width, height)
-        mask = mask | own if (own > mask).any() else mask - own
+    if min(areas) * max(areas) >= 0:
+        return rasterise(segmentation, width, height)
+    largest, *rest = sorted(range(len(areas)), key=lambda at: -abs(areas[at]))
+    mask = rasterise([segmentation[largest]], width, height)
+    for at in rest:
+        own = rasterise([segmentation[at]], width, height)
+        is_hole = areas[at] * areas[largest] < 0 and not (own > mask).any()
+        mask = mask - own if is_hole else mask | own
     return mask

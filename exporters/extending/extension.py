@@ -30,6 +30,7 @@ class Extension:
         self.notes = [
             f"{name} is copied as it is. If your loader reads it, add the new images." for name in target.tables()
         ]
+        self.notes += [f"The new images get no labels in {name}." for name in target.dataset.unread_formats]
 
     @cached_property
     def context(self) -> Context:

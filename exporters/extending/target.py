@@ -13,6 +13,7 @@ from segmill.engine.io.files import plain, printable, walk
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import listed, split_lists
 from segmill.engine.sources.finding.split_tables import split_tables
+from segmill.engine.sources.finding.splits import split_of_folder
 from segmill.engine.sources.finding.tree import Tree, folder_tree
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, Shape
@@ -91,8 +92,21 @@ def target_of(source: Path, dataset: LabelledDataset, dest: Path) -> Target:
         example=example,
         shape=max(shapes, key=shapes.__getitem__, default="box"),
         prefix=_free_prefix(tree.names),
-        lists={name: bare(example.file) in keys for name, keys in members.items()},
+        lists=_to_extend(members, usable, example, dataset.configured),
     )
+
+
+def _to_extend(
+    members: dict[str, set[str]], usable: list[LabelledPhoto], example: LabelledPhoto, configured: bool
+) -> dict[str, bool]:
+    """New images are made from all the training photos, so they don't belong in another fold's list or a subset's.
+
+    But a plain `train.txt` may list only those that have masks, and several lists may share the photos between them.
+    """
+    keys = {bare(entry.file) for entry in usable}
+    whole = {name for name, own in members.items() if own >= keys}
+    parts = {name for name in members if not configured and (not whole or split_of_folder(stem(name)))}
+    return {name: name in whole | parts and bare(example.file) in own for name, own in members.items()}
 
 
 def _copied(source: Path, dataset: LabelledDataset, root: Path) -> Path | None:

@@ -20,7 +20,7 @@ from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.target import target_of
 from segmill.pipelines.augment.cutouts import own_cutouts
 from segmill.pipelines.augment.folders import check_places, require_local, work_folder
-from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts, check_distractors
+from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts, check_distractors, skip_earlier_images
 from segmill.pipelines.augment.recipes import check_settings, recipes_for
 from segmill.pipelines.augment.writing import UNCHANGED, preview_of, write_copy
 from segmill.pipelines.compose import compose
@@ -107,6 +107,7 @@ def augment(
     check_settings(given)
     with ExitStack() as stack:
         labelled = stack.enter_context(kept_open(source))
+        skip_earlier_images(labelled)
         extension = extension_for(source, target_of(source, labelled, dest))
         check_places(source, extension.target, photos)
         check_cutouts(labelled, banks)

@@ -43,7 +43,7 @@ def _composed(path: Path, training: Shards) -> Shards:
 
 
 def _real(path: Path, training: Manifest, needs: Need) -> RealPhotos:
-    dataset = open_dataset(path)
+    dataset = open_dataset(path, to_train_on=False)
     entries = _held_out(path, dataset)
     _require_labels(path, dataset, entries, needs)
     used = {item.category_id for entry in entries for item in entry.objects}
@@ -77,8 +77,8 @@ def _held_out(path: Path, dataset: LabelledDataset) -> list[LabelledPhoto]:
     in_training_folder = path.suffix.lower() != ".json" and any(split_of_path(one.file) for one in dataset.photos)
     if in_training_folder or len(dataset.training) < len(dataset.photos):
         raise SegmillError(
-            f"`validation`: {path} has training photos, and no validation split. Give the folder or file of "
-            "those to score on."
+            f"`validation`: {path} has training or test photos, and no validation split. Give the folder or "
+            "file of those to score on."
         )
     return dataset.photos
 

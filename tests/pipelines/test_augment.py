@@ -466,3 +466,15 @@ def test_an_object_whose_box_a_dab_stretches_is_not_pasted(tmp_path):
     save_image(tmp_path / "in" / "masks" / "a.png", ids)
     made.put(tmp_path / "in" / "classes.txt", "ant")
     assert [one.cutouts for one in run(tmp_path / "in", tmp_path / "out").classes] == [1]
+
+
+def test_new_images_join_no_other_folds_list_and_are_not_pasted_on_again(tmp_path):
+    source = made.yolo(tmp_path / "in", "images", "labels", config="train: fold0_train.txt\nval: fold0_val.txt")
+    for name, stems in {"fold0_train": "abd", "fold0_val": "c", "fold1_train": "abc", "fold1_val": "d"}.items():
+        made.put(source / f"{name}.txt", "".join(f"./images/{stem}.png\n" for stem in stems))
+    run(source, tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").glob("*.txt") if "segmill" in path.read_text()] == [
+        "fold0_train.txt"
+    ]
+    again = run(tmp_path / "out", tmp_path / "more")
+    assert len(again.skipped) == COUNT and all("segmill-" in name for name in again.skipped)

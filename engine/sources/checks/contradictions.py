@@ -27,7 +27,7 @@ def refuse_misfiled(path: Path, dataset: LabelledDataset) -> None:
     """Photos that are filed or named by class tell whether the labels' numbers go by the dataset's list."""
     ids = {spelling(category.name): category.id for category in dataset.categories}
     names: dict[int | None, str] = {category.id: category.name for category in dataset.categories}
-    labelled = defaultdict[int, Counter[int | None]](Counter)  # by the class that their photos are filed under
+    labelled = defaultdict[int | None, Counter[int | None]](Counter)  # by the class that their photos are filed under
     for entry in dataset.photos:
         *folders, stem = stem_of(entry.file).split("/")
         words = [stem.rstrip("0123456789 _-()"), *(folder for folder in folders if not split_of_folder(folder))]

@@ -1,5 +1,6 @@
 """Training photos that are copies of held-out ones, by their pixels, their labels or their names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
@@ -20,6 +21,9 @@ from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, plac
 from segmill.kernels.arrays import Host
 
 TINY = 0.03  # of a photo's side. A comparison of pictures may miss an object so small
+
+_CHANGE = r"(aug(ment(ed)?)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|crop(ped)?|copy( of)?)([ _-]?\d{1,3})?"
+_RETOUCHED = re.compile(rf"^({_CHANGE}[ _-])+|([ _-]+{_CHANGE})+$", re.IGNORECASE)
 
 
 def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:
@@ -51,19 +55,23 @@ def _alike(
     """Frames from a fixed camera look the same if their objects are tiny. Those are told apart by where they lie."""
     held_out = [entry for entry in dataset.photos if entry.split != "train" and entry.file]
     boxes = np.array([box for entry in held_out for _, box in places(entry)]).reshape(-1, 4)
+    boxes = boxes[boxes[:, 0].argsort()]
+    lefts = boxes[:, 0].copy()
     contents = {one.digest for one in theirs}
     for entry, likeness, place in zip(training, own, originals(own, theirs), strict=True):
         if place is None:
             continue
         labelled = entry.objects and place < len(held_out) and held_out[place].objects
-        apart = labelled and all(_is_tiny_and_apart(box, boxes) for _, box in places(entry))
+        apart = labelled and all(_is_tiny_and_apart(box, boxes, lefts) for _, box in places(entry))
         if likeness.digest in contents or not apart:
             yield entry
 
 
-def _is_tiny_and_apart(box: Host, others: Host) -> bool:
-    """All are in shares of their photos' sides."""
-    return bool(0 < box[2:].max() <= TINY and (abs(others - box).max(1) > box[2:].max()).all())
+def _is_tiny_and_apart(box: Host, others: Host, lefts: Host) -> bool:
+    """All are in shares of their photos' sides, and the others in order of their `lefts`."""
+    side = box[2:].max()
+    start, stop = np.searchsorted(lefts, (box[0] - side, box[0] + side))
+    return bool(0 < side <= TINY and (abs(others[start:stop] - box).max(1) > side).all())
 
 
 def _dull(dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness]) -> Iterator[LabelledPhoto]:
@@ -101,17 +109,26 @@ def _turned_namesakes(
 
 
 def _named_after(training: list[LabelledPhoto], held_out: list[str]) -> Iterator[LabelledPhoto]:
-    """`IMG_0012_crop` is made from `IMG_0012`."""
+    """`IMG_0012_b` is made from `IMG_0012`, and so are both `aug_IMG_0012` and `IMG_0012_flip2`."""
     stems = {photo_stem(_family_name(file)) for file in held_out}
     sources = {source for file in held_out for source in _sources(file)}
+    retouched = set(map(_before_retouching, held_out)) - {""}
     for entry in training:
-        if photo_stem(_family_name(entry.file)) in sources or not stems.isdisjoint(_sources(entry.file)):
+        own = photo_stem(_family_name(entry.file))
+        if own in sources or not stems.isdisjoint(_sources(entry.file)) or _before_retouching(entry.file) in retouched:
             yield entry
 
 
-def _sources(file: str) -> list[str]:
+def _sources(file: str) -> set[str]:
     name = _family_name(file)
-    return [stem for stem in telling_stems(name) if stem != photo_stem(name)]
+    return {*telling_stems(name), _before_retouching(file)} - {photo_stem(name), ""}
+
+
+def _before_retouching(file: str) -> str:
+    """The telling name that is left of one with such a word. Nothing for any other."""
+    stem = photo_stem(_family_name(file))
+    rest = _RETOUCHED.sub("", stem)
+    return rest if rest != stem and rest in telling_stems(f"{rest}.jpg") else ""
 
 
 def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[str]:
@@ -121,8 +138,9 @@ def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -
         return tuple(part for part in bare(file).split("/")[:-1] if not split_of_folder(part))
 
     tests = list(filter(in_held_out_folder, dataset.unlabelled))
-    places = {place(entry.file) for entry in training} if tests else ()
-    return [file for file in tests if place(file) in places]
+    own = {place(entry.file) for entry in training} if tests else ()
+    above = {parts[:end] for parts in own for end in range(len(parts) + 1)}
+    return [file for file in tests if place(file) in above]
 
 
 def _family_name(file: str) -> str:

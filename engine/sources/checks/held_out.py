@@ -1,7 +1,10 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
+from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import copies_of_held_out
 from segmill.engine.sources.finding.splits import (
+    SET_ASIDE,
+    is_set_aside,
     split_of_path,
     split_of_stem,
     splits_by_folder,
@@ -13,6 +16,7 @@ from segmill.engine.sources.source import Skipped
 def keep_out_of_training(dataset: LabelledDataset) -> None:
     """Each gets a split or a fault, and so is counted and neither cut from nor pasted on."""
     _hold_out_twins(dataset)
+    _skip_set_aside(dataset)
     training = [entry for entry in dataset.training if not entry.fault]
     for entry in _beside_training(dataset, training):
         entry.fault = Skipped(entry.photo.name, "it lies beside the training folder or file, in no known split")
@@ -20,13 +24,20 @@ def keep_out_of_training(dataset: LabelledDataset) -> None:
         entry.fault = Skipped(entry.photo.name, "a copy of a validation or test photo")
 
 
-def _is_configured(dataset: LabelledDataset) -> bool:
-    return bool(dataset.class_file and dataset.class_file.suffix.lower() in (".yaml", ".yml"))
+def _skip_set_aside(dataset: LabelledDataset) -> None:
+    """`trash/` may be a class's folder, and a folder that has all the photos was asked for."""
+    classes = {spelling(category.name) for category in dataset.categories}
+    training = [entry for entry in dataset.training if not entry.fault]
+    folders = {folder for entry in training for folder in entry.file.split("/")[:-1]}
+    marked = {folder for folder in folders if is_set_aside(folder) and spelling(folder) not in classes}
+    aside = [entry for entry in training if not marked.isdisjoint(entry.file.split("/")[:-1])]
+    for entry in aside if len(aside) < len(training) else ():
+        entry.fault = Skipped(entry.photo.name, SET_ASIDE)
 
 
 def _hold_out_twins(dataset: LabelledDataset) -> None:
     """Folders' names come after what a data.yaml or the name of a COCO file says."""
-    if _is_configured(dataset):
+    if dataset.configured:
         return
     splits = splits_by_folder([entry.file for entry in dataset.photos])
     if all(splits.get(entry.file, "train") != "train" for entry in dataset.training):
@@ -41,6 +52,6 @@ def _beside_training(dataset: LabelledDataset, training: list[LabelledPhoto]) ->
     # A COCO file's own name may give its split.
     files = {entry.labels for entry in training} if dataset.format == "coco" else ()
     named = set(filter(split_of_stem, files)) | {entry.labels for entry in training if split_of_path(entry.file)}
-    if _is_configured(dataset) or not named:
+    if dataset.configured or not named:
         return []
     return [entry for entry in training if entry.labels not in named and not split_of_path(entry.labels)]

@@ -1,11 +1,12 @@
 """A picture that is in the training photos twice, with labels that disagree."""
 
+import filecmp
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
-from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.io.likeness import likenesses, originals, same_picture
 from segmill.engine.sources.checks.copies import TINY
 from segmill.engine.sources.checks.versions import Versions, versions_among
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
@@ -65,10 +66,9 @@ def doubt_versions(path: Path, dataset: LabelledDataset) -> None:
     """Skip both versions of a picture if their labels can't both be right."""
     found = list(versions_among(dataset.folder, [entry for entry in dataset.training if not entry.fault]))
     clashes = [pair for pair in found if _gives_other_classes(dataset.folder, pair)]
-    for pair in found:
-        if pair.classes is None or pair in clashes:
-            for entry in (pair.first, pair.second):
-                entry.fault = Skipped(entry.photo.name, OTHER_CLASSES if pair.classes else UNTURNED)
+    for pair in (*clashes, *(pair for pair in found if pair.classes is None)):
+        for entry in (pair.first, pair.second):
+            entry.fault = Skipped(entry.photo.name, OTHER_CLASSES if pair.classes else UNTURNED)
     if len(clashes) >= FEW_CLASHES and 2 * len(clashes) > len(found):
         first, second, *_ = clashes[0]
         raise SegmillError(
@@ -82,6 +82,6 @@ def _gives_other_classes(folder: Path, pair: Versions) -> bool:
     """Only to the very same picture, since a fixed camera sees a valve now open and now shut."""
     if pair.turned or all(ours == theirs for ours, theirs in pair.classes or ()):
         return False
-    first, second = likenesses(folder, [pair.first.file, pair.second.file])
+    files = folder / pair.first.file, folder / pair.second.file
     seen = all(box[2:].min() > TINY for _, box in places(pair.first))
-    return first.digest == second.digest or (seen and originals([first], [second]) == [0])
+    return same_picture(*files) if seen else filecmp.cmp(*files, shallow=False)

@@ -14,7 +14,7 @@ from segmill.kernels.arrays import Host
 
 MOST_VERSIONS = 12  # of a photo. More with the same boxes show things in a fixed place
 MOST_BOXES = 200  # of a photo, that are compared
-BINS = 31.3  # along a side. With a round number, round shares would lie on the bins' edges
+BINS = 147.3  # along a side. With a round number, round shares would lie on the bins' edges
 SAME_PLACE = 0.005  # of a photo's side
 
 

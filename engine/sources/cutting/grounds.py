@@ -13,6 +13,7 @@ from segmill.kernels.records import OWNING_ALPHA
 
 PAGE = "a picture on a plain page, which may be the object or only its photo (a 1-pixel margin keeps it whole)"
 FLAT = 12  # levels: the spread of colour in a printed symbol
+FILLED = 1
 SIDE = 160  # pixels, at which a mask is looked at
 CONVEX = 0.975  # of its hull
 SHEET = 0.97  # of the least rectangle round a mask, at any angle
@@ -51,13 +52,16 @@ def refuse_ground(rgba: Host, kind: Category) -> None:
     rectangular = cv2.contourArea(cv2.convexHull(points)) >= SHEET * np.prod(cv2.minAreaRect(points)[1])
     if not rectangular and (is_pictured(kind) or stems(kind.name) & stems(_WITH_A_MIDDLE)):
         return
+    four_cornered = len(cv2.approxPolyDP(cv2.convexHull(points), 0.03 * max(size), closed=True)) == 4
     rgb = small[..., :3]
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] / (INSET * max(size))
     for darkest in DARKEST:
         pictured = _pictured(rgb, depth, darkest)
         if pictured.sum() > MOST_PICTURED * mask.sum() or is_print(rgb, pictured, depth > 1):
             continue
-        if rectangular or not _is_flat(rgb, pictured):
+        # Many round things have a plain rim. Only an editor's fill has no shading at all.
+        filled = spread(rgb[(depth > 1) & (depth <= 2)]) <= FILLED
+        if rectangular or ((four_cornered or filled) and not _is_flat(rgb, pictured)):
             raise UnusableError(PAGE)
 
 

@@ -121,7 +121,7 @@ def _entry(photo: Photo, annotations: list[Annotation], match: Match, labels: st
     segments = annotations[0].segments_info if annotations else None
     if segments is not None and len(annotations) > 1:
         fault = "it has several panoptic entries"
-    if any(is_unsure(one.score) for one in annotations):
+    if any(is_unsure(one.score) or is_unsure(one.confidence) for one in annotations):
         fault = fault or UNSURE
     if any(map(_has_area_of_corners, annotations)):
         fault = fault or "by its area, one of its boxes is x1, y1, x2, y2"

@@ -2,8 +2,10 @@
 
 import base64
 import math
+import re
 from collections import defaultdict
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +16,27 @@ from pycocotools import mask as coco
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import MAX_PIXELS, SUFFIXES, UnusableError, read_ids
+from segmill.engine.io.likeness import Likeness, file_thumbnail, poses_alike
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, find_class_file
 from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts, stated_path
+from segmill.engine.sources.finding.splits import is_set_aside, split_of_folder, strictest
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import UNSURE, LabelledDataset, LabelledObject, bounds, is_unsure
 from segmill.engine.sources.masks import polygons_json, rasterise, read_segmentation, rle_json
 from segmill.engine.sources.source import Skipped
+from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
 
 UNOUTLINED = "one of its objects has only a line or point, and would go unlabelled"
+FEW_GROUPS = 5  # that may have several shapes by chance
 _OUTLINES = ("polygon", "circle", "mask")
 _TURNED_BOXES = ("oriented_rectangle", "rotation")  # the second is X-AnyLabeling's
 _BOXES = ("rectangle", *_TURNED_BOXES)
 _MARKS = ("point", "points", "line", "linestrip")
 _UNKEPT = ("description", "difficult", "score", "attributes")
+_UNFINISHED = re.compile(r"incomplete|unfinished|partial|to.?do|skip", re.IGNORECASE)
 _CIRCLE_POINTS = 96
 _REACH = 1e7
 
@@ -61,11 +68,12 @@ class _File(msgspec.Struct, rename="camel"):
     image_width: int | None = None
     image_height: int | None = None
     image_data: msgspec.Raw = msgspec.Raw(b"null")
+    flags: Any = None
 
 
 def read(tree: Tree) -> LabelledDataset:
-    others = set(tree.called(*CLASS_FILES))
-    drafts = read_drafts(tree, [name for name in tree.ending(".json") if name not in others], read_draft)
+    class_files = set(tree.called(*CLASS_FILES))
+    drafts = read_drafts(tree, [name for name in tree.ending(".json") if name not in class_files], read_draft)
     photos = tree.ending(*SUFFIXES)
     pairs = find_photos(photos, drafts)
     present = set(map(printable, photos))
@@ -73,11 +81,34 @@ def read(tree: Tree) -> LabelledDataset:
         stated = stated_path(name, drafts[name])
         if stated in present and stated != printable(file):
             drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its imagePath is another")
+        elif drafts[name].embedded and _shows_other_picture(tree.root / name, tree.root / file):
+            drafts[name].fault = Skipped(printable(name), "its photo is not the picture that it was labelled on")
     outlined = {label for draft in drafts.values() for label, _ in draft.objects}.difference(NO_CLASS)
     for name, draft in drafts.items():
         if not draft.fault and outlined.intersection(draft.lone_marks):
             draft.fault = Skipped(printable(name), UNOUTLINED)
-    return assemble(tree, "labelme", drafts, pairs, find_class_file(tree), shown_upright=True)
+    _refuse_idle_groups(tree.root, list(drafts.values()))
+    others = [name for name in drafts if name not in pairs.photos and not tree.holds(name, b'"shapes"')]
+    for name in others:
+        del drafts[name]
+    dataset = assemble(tree, "labelme", drafts, pairs, find_class_file(tree), shown_upright=True)
+    if others:
+        dataset.notes.append(
+            f"Not read as labels: {counted(len(others), 'JSON file')}, such as {printable(others[0])}."
+        )
+    return dataset
+
+
+def _refuse_idle_groups(root: Path, drafts: list[Draft]) -> None:
+    """Some converters give every shape one `group_id`, or its class's number."""
+    groups = [group for draft in drafts for group in draft.groups]
+    ids = {(name, group_id) for name, group_id, _ in groups}
+    several = sum(count > 1 for _, _, count in groups)
+    if len(ids) == len({name for name, _ in ids}) and several >= FEW_GROUPS and 2 * several > len(groups):
+        raise SegmillError(
+            f"In {root}, all the shapes of a class have one `group_id`, which would make one object of them in each "
+            "photo. Remove the ids, or give each object its own."
+        )
 
 
 def read_draft(path: Path) -> Draft:
@@ -98,13 +129,35 @@ def read_draft(path: Path) -> Draft:
         groups[name, f"shape {number}" if shape.group_id in (None, "") else f"group {shape.group_id}"][number] = shape
         draft.fields += [field for field in _UNKEPT if getattr(shape, field)]
         draft.fields += ["flags"] * any((shape.flags or {}).values())
-    for (name, _), shapes in groups.items():
+    for (name, group), shapes in groups.items():
+        draft.groups.append((name, group, len(shapes)))
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))
+    flags = [flag for flag, is_set in content.flags.items() if is_set] if isinstance(content.flags, dict) else []
+    draft.split = strictest(map(split_of_folder, flags))
     if any(is_unsure(shape.score) for shape in content.shapes):
         draft.fault = Skipped(printable(path.name), UNSURE)
+    if any(_UNFINISHED.match(text) or is_set_aside(text) for text in flags) or _has_placeholder(content):
+        draft.fault = Skipped(printable(path.name), "a flag or a placeholder says that its labels are unfinished")
+        draft.objects.clear()
     marks = (shape for shape in content.shapes if shape.kind in _MARKS)
     draft.lone_marks = [class_name(mark.label) for mark in marks if not _is_on_object(mark, groups, draft)]
     return draft
+
+
+def _has_placeholder(content: _File) -> bool:
+    """AnyLabeling's, for what its model has outlined and nobody has named yet."""
+    return any(shape.label.startswith("AUTOLABEL_") for shape in content.shapes)
+
+
+def _shows_other_picture(labels: Path, photo: Path) -> bool:
+    """labelme shows the copy in its own file, and so hides that the photo has been edited since."""
+    if photo.stat().st_mtime <= labels.stat().st_mtime:
+        return False
+    data = read_json(labels, _File, "a LabelMe file").image_data
+    with suppress(msgspec.DecodeError):
+        pictures = [Likeness(b"", file_thumbnail(file)) for file in (msgspec.json.decode(data, type=bytes), photo)]
+        return all(one.whole for one in pictures) and 0 not in poses_alike(*pictures)
+    return False
 
 
 def _is_on_object(mark: _Shape, groups: Container[tuple[str, str]], draft: Draft) -> bool:

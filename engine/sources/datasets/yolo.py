@@ -91,7 +91,8 @@ def read(tree: Tree) -> LabelledDataset:
 
 def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     photos, notes = _entries(tree, config)
-    _require_one_order(tree, config, photos)
+    lists = _other_lists(tree, config, photos)
+    _require_one_order(tree, config, lists)
     extras = Counter[str]()
     used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
     habits = RowHabits()
@@ -108,6 +109,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
                 entry.fault = malformed(tree, entry.labels, error)
     for numbers in used.values():
         _require_same_numbers(config, numbers)
+    _note_unchecked(tree, config, lists, photos)
     habits.refuse_other_columns(tree.root)
     if config.task == "obb" or (config.task != "segment" and are_oriented(photos)):
         make_oriented(photos)
@@ -118,14 +120,14 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)
 
 
-def _require_one_order(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> None:
+def _require_one_order(tree: Tree, config: Config, lists: dict[Path, list[str]]) -> None:
     """labelImg leaves the list that it numbered by among the label files, and merged sets keep their own lists.
 
     The dataset's list may rename a class, but not move it. The lists of its parts must agree with each other too.
     """
     numbers = {name: number for number, name in enumerate(config.names)}
     in_parts = dict[int, tuple[str, Path]]()
-    for path, names in _other_lists(tree, config, photos).items():
+    for path, names in lists.items():
         for number, name in enumerate(names):
             if numbers.get(name, number) != number:
                 raise SegmillError(
@@ -140,6 +142,18 @@ def _require_one_order(tree: Tree, config: Config, photos: list[LabelledPhoto]) 
                     f"Class {number} is {other_name!r} in {other}, but {name!r} in {path}. "
                     "Number all the rows by one list, and keep only that."
                 )
+
+
+def _note_unchecked(tree: Tree, config: Config, lists: dict[Path, list[str]], photos: list[LabelledPhoto]) -> None:
+    """A part of a merged set whose own list is shorter was not labelled for the later classes."""
+    for path, names in lists.items():
+        if len(names) < len(config.names) and path.parent != tree.root:
+            folder = f"{path.parent.relative_to(tree.root).as_posix()}/"
+            own = [entry for entry in photos if entry.labels.startswith(folder)]
+            later = frozenset(range(len(names) + 1, len(config.names) + 1))
+            if later.isdisjoint(item.category_id for entry in own for item in entry.objects):
+                for entry in own:
+                    entry.unchecked = later
 
 
 def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dict[Path, list[str]]:
@@ -298,4 +312,5 @@ FORMAT = DatasetFormat(
     read=read,
     suffixes=(".yaml", ".yml"),
     read_file=read_file,
+    names_classes=lambda tree: bool(tree.called(*NAME_LISTS) or tree.ending(".yaml", ".yml")),
 )

@@ -8,6 +8,8 @@ from typing import Literal
 
 Split = Literal["train", "validation", "test"]
 
+SET_ASIDE = "in a folder of what is set aside"
+
 _WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -48,6 +50,10 @@ _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|batch|{_FILLER}))*+(?:[ _-]?[ab])?"
 )
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
+_SET_ASIDE = re.compile(
+    r"(reject|discard|ignor|exclud|delet|remov)e?[ds]?|trash|wrong|unused|(bad|wrong) (labels?|annotations?)"
+    r"|(do not|don'?t|not for) (use|train(ing)?)"
+)
 _DOUBLE = re.compile("(test)-dev|(train)[_+-]val(?![a-z]|.test)", re.IGNORECASE)  # each is one split
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -56,6 +62,11 @@ def split_of_folder(name: str) -> Split | None:
     """`valid`, `train2017` and `obj_test_data` are splits. `test_tubes` is none."""
     found = _FOLDER.fullmatch(name.strip().casefold())
     return _WORDS[found[1]] if found else None
+
+
+def is_set_aside(folder: str) -> bool:
+    """Whether its name, such as `rejected`, says that what it holds is not to be used."""
+    return bool(_SET_ASIDE.fullmatch(re.sub(r"[\s_-]+", " ", folder.casefold()).strip()))
 
 
 def split_of_path(name: str) -> Split | None:
@@ -69,17 +80,17 @@ def in_held_out_folder(name: str) -> bool:
 
 def split_of_stem(stem: str) -> Split | None:
     """By the last such word in a file's name, as in `instances_val2017`."""
-    return next(reversed(splits_in(stem)), None)
+    return next(reversed(_splits_in(stem)), None)
 
 
 def split_of_list(name: str) -> Split | None:
     """By the words of a file's name, as in `2007_test.txt`. `train_test_split.txt` is no one split's."""
     stem = posixpath.splitext(posixpath.basename(name))[0]
-    named = set(splits_in(stem))
+    named = set(_splits_in(stem))
     return split_of_folder(stem) or (named.pop() if len(named) == 1 else None)
 
 
-def splits_in(name: str) -> list[Split]:
+def _splits_in(name: str) -> list[Split]:
     words = (word.casefold().removesuffix("set") for word in _WORD.findall(_DOUBLE.sub(r"\1\2", name)))
     return [_WORDS[word] for word in words if word in _WORDS]
 

@@ -7,16 +7,18 @@ from pathlib import PurePosixPath
 from segmill.engine.errors import SegmillError
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_tables import named_for_splits
-from segmill.engine.sources.finding.splits import split_of_folder, split_of_list, splits_in
+from segmill.engine.sources.finding.splits import split_of_folder, split_of_list
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import LabelledPhoto
 
 MOST_READ = 16 << 20  # bytes of a file
+MOST_COLUMNS = 6  # a wider table may have one for each class, and `train` is a class
 
 _TABLES = ".csv", ".tsv"
 _TEXTS = "", ".txt", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".lst", ".list", ".part", ".manifest"
 _OPAQUE = ".pkl", ".pickle", ".parquet", ".feather", ".npy", ".npz", ".mat", ".xls", ".xlsx", ".ods"
 _TOKEN = re.compile(r"[\w.-]+")
+_CELL = re.compile(r"[\w./\\-]+")  # a path is one
 _TELLING = re.compile(r"(?=.*\d).{4,}")  # a stem that is no word or small number
 
 
@@ -53,7 +55,7 @@ def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> boo
         return bool(named or places or folders)
     if 2 * named < max(len(photos), 1):
         return False
-    said = set(splits_in(text))
+    said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
     return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
 
 
@@ -61,4 +63,4 @@ def _has_split_column(text: str) -> bool:
     """One that is headed `split`, `train` or `holdout`, and is not the same in every row."""
     heading, *rows = (re.split(r"[,;\t]", line.casefold().replace('"', "")) for line in text.strip().splitlines())
     columns = (at for at, word in enumerate(heading) if word.strip() == "split" or split_of_folder(word))
-    return any(len({row[at] for row in rows if len(row) > at}) > 1 for at in columns)
+    return len(heading) <= MOST_COLUMNS and any(len({row[at] for row in rows if len(row) > at}) > 1 for at in columns)

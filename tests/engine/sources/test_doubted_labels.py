@@ -1,5 +1,8 @@
 """Labels that their own files take back, doubt or contradict."""
 
+import base64
+import os
+
 import numpy as np
 import pytest
 
@@ -155,6 +158,7 @@ def test_a_photo_whose_label_file_lies_in_another_split_is_not_taken_for_empty(t
         ("test.csv", "file\nz.png", False),
         ("results.csv", "epoch,train/loss,val/loss\n1,0.5,0.6", False),
         ("meta.csv", "file,kind\na.png,test tube\nb.png,cup", False),
+        ("sources.csv", "a.png,x.org/train2017/a.png\nb.png,x.org/val2017/b.png", False),
         ("README.md", "a.png and b.png are to train on, and c.png to test", False),
     ],
 )
@@ -209,3 +213,63 @@ def test_a_coco_file_beside_the_training_file_is_not_taken_for_training(tmp_path
         save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
         put(tmp_path / f"{name}.json", made.coco_content(stem))
     assert "".join(sorted(entry.file[7] for entry in open_dataset(tmp_path).training if not entry.fault)) == kept
+
+
+@pytest.mark.parametrize(("rare", "refused"), [("appel", True), ("aple", False), ("ample", False)])
+def test_a_rare_name_with_a_common_ones_letters_is_refused(tmp_path, rare, refused):
+    shapes = [
+        made.shape(name, made.outline((x, 4, 8, 8)))
+        for x, name in zip(range(0, 90, 9), [rare] + ["apple"] * 9, strict=True)
+    ]
+    put(named(tmp_path, "apple") / "a.json", made.labelme_content("a.png", shapes))
+    if refused:
+        with pytest.raises(SegmillError, match="'apple' and 'appel'"):
+            open_dataset(tmp_path)
+    else:
+        assert len(open_dataset(tmp_path).categories) == 2
+
+
+def test_labelmes_flags_and_its_own_copy_of_the_photo_count(tmp_path):
+    def embedded(stem):
+        return {"imageData": base64.b64encode((tmp_path / f"{stem}.png").read_bytes()).decode()}
+
+    for stem in "abcd":
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+    fields = {
+        "a": embedded("a"),
+        "b": embedded("a"),
+        "c": {"flags": {"incomplete": True}},
+        "d": {"flags": {"val": True}},
+    }
+    for stem, own in fields.items():
+        content = made.labelme_content(f"{stem}.png", [made.shape("ant", made.outline(BOX))], **own)
+        os.utime(put(tmp_path / f"{stem}.json", content), (1, 1))
+    assert [entry.file for entry in open_dataset(tmp_path).training if not entry.fault] == ["a.png"]
+
+
+def test_what_is_set_aside_is_not_used(tmp_path):
+    for place, name in enumerate(("photos/a", "do_not_train/b", "rejected/c")):
+        photo = save_image(tmp_path / f"{name}.png", made.pixels("abcd"[place]))
+        put(photo.with_suffix(".json"), made.labelme_content(photo.name, [made.shape("ant", made.outline(BOX))]))
+    assert [entry.file for entry in open_dataset(tmp_path).training if not entry.fault] == ["photos/a.png"]
+
+
+def test_one_group_id_for_every_shape_is_refused(tmp_path):
+    for stem in "abcde":
+        shapes = [made.shape("ant", made.outline((x, 8, 20, 20)), group_id=0) for x in (4, 60)]
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        put(tmp_path / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
+    with pytest.raises(SegmillError, match="one `group_id`"):
+        open_dataset(tmp_path)
+
+
+def test_a_part_with_a_shorter_class_list_was_not_checked_for_the_rest(tmp_path):
+    put(made.yolo(tmp_path) / "test/labels/classes.txt", "zebra")
+    unchecked = {stem: set(entry.unchecked) for stem, entry in made.by_stem(open_dataset(tmp_path)).items()}
+    assert unchecked == {"a": set(), "b": set(), "c": set(), "d": {2, 3}}
+
+
+def test_yolo_rows_with_no_names_give_way_to_the_labels_that_they_came_from(tmp_path):
+    (made.voc(tmp_path) / "classes.txt").unlink()
+    put(tmp_path / "labels/a.txt", "0 .5 .5 .2 .2")
+    assert open_dataset(tmp_path).format == "voc"
