@@ -74,8 +74,9 @@ def _in_held_out_folder(name: str) -> bool:
 
 
 def _listed_as_held_out(folder: Path, on_disk: Mapping[str, str]) -> set[str]:
-    if not on_disk:
-        return set()
+    tree = folder_tree(folder) if on_disk else None
+    if not tree or (len(tree.names) == len(on_disk) and not any("train" in file.lower() for file in on_disk)):
+        return set()  # there is no list, and no name gives a split
     photos = [photo_entry(file, "", None) for file in on_disk]
-    apply_lists(folder_tree(folder), photos)
+    apply_lists(tree, photos)
     return {on_disk[entry.file] for entry in photos if entry.split != "train"}

@@ -11,6 +11,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.io.images import UnusableError
+from segmill.engine.sources.labelled import Box
 from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.runs import parse_rle
 
@@ -25,6 +26,7 @@ _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 Polygons = list[list[float]]
 BOX_SLACK = 2  # pixels
+LEAST_SPAN = 0.75  # of a box's side, less a few pixels
 
 
 def read_segmentation(raw: msgspec.Raw | bytes, width: int, height: int) -> Polygons | Host:
@@ -82,6 +84,12 @@ def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None
         raise UnusableError("a mask that lies outside its own box")
 
 
+def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:
+    """A mask that is far shorter than its own box has lost a piece, or is of an object that is mostly hidden."""
+    if box and any(own < LEAST_SPAN * side - 5 * BOX_SLACK for own, side in zip(bounds[2:], box[2:], strict=True)):
+        raise UnusableError("a mask that spans only a part of its own box")
+
+
 def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
     """Whether half of a mask's bounds lie in its box. Both are x, y, w, h."""
     if not box or in_shares(box):  # which says nothing of pixels
@@ -92,6 +100,16 @@ def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
         end = min(bounds[axis] + bounds[axis + 2], box[axis] + box[axis + 2] + BOX_SLACK)
         shared *= max(0, end - start)
     return shared >= bounds[2] * bounds[3] / 2
+
+
+def inside(box: Box | None, width: int, height: int) -> Box | None:
+    """The part that is in the photo. Ultralytics drops a photo for one box that is far over its edge."""
+    if not box:
+        return None
+    x, y, w, h = box
+    w = min(w, w + x, width - x, width)
+    h = min(h, h + y, height - y, height)
+    return (max(x, 0), max(y, 0), w, h) if w > 0 and h > 0 else None
 
 
 def in_shares(box: Sequence[float] | None) -> bool:

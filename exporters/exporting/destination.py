@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -71,6 +72,16 @@ def _unchanged(dest: Path) -> dict[str, int]:
     written = inventory.stat().st_mtime_ns
     same_size = ((name, size) for name, size in _files(dest) if f"{size}\t{name}" in listed)
     return {name: size for name, size in same_size if (dest / name).lstat().st_mtime_ns <= written}
+
+
+def missing_from(dest: Path) -> dict[str, bool]:
+    """The files of a finished export that are no longer there, and whether each seems to have been moved within it."""
+    if not (dest / INVENTORY).is_file() or (dest / STAGE).exists():
+        return {}
+    listed = {line.partition("\t")[2] for line in (dest / INVENTORY).read_text("utf-8", "surrogateescape").splitlines()}
+    present = {name for name, _ in _files(dest)}
+    added = {posixpath.basename(name) for name in present - listed}
+    return {name: posixpath.basename(name) in added for name in sorted(listed - present)}
 
 
 def _folders(names: Iterable[str]) -> list[Path]:

@@ -12,7 +12,7 @@ from segmill.engine.categories import Category
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.sample import Rle, Sample, SceneObject
 from segmill.engine.sources.labelled import Box, LabelledObject, LabelledPhoto, bounds
-from segmill.engine.sources.masks import Polygons, in_shares, read_segmentation
+from segmill.engine.sources.masks import Polygons, in_shares, inside, read_segmentation
 from segmill.exporters.exporting.format import Need
 from segmill.exporters.exporting.given import GivenObject
 from segmill.exporters.exporting.upright import Frame
@@ -98,7 +98,9 @@ def _object(
         polygons = []
         mask = coco.encode(np.asfortranarray(shape, np.uint8)) if shape.any() else None
         around = tuple(coco.toBbox(mask).tolist()) if mask else None
-    box = inside(frame.box(item.box) if item.box and not (around and in_shares(item.box)) else around, frame)
+    box = inside(
+        frame.box(item.box) if item.box and not (around and in_shares(item.box)) else around, frame.width, frame.height
+    )
     if not box:
         return None
     return GivenObject(
@@ -119,16 +121,6 @@ def _object(
         truncated=item.truncated,
         difficult=item.difficult,
     )
-
-
-def inside(box: Box | None, frame: Frame) -> Box | None:
-    """The part that is in the photo. Ultralytics drops a photo for one box that is far over its edge."""
-    if not box:
-        return None
-    x, y, w, h = box
-    w = min(w, w + x, frame.width - x, frame.width)
-    h = min(h, h + y, frame.height - y, frame.height)
-    return (max(x, 0), max(y, 0), w, h) if w > 0 and h > 0 else None
 
 
 def whole_pixels(box: Box, frame: Frame) -> tuple[int, int, int, int]:

@@ -10,9 +10,9 @@ from msgspec.structs import asdict, replace
 from segmill.engine.io.images import UnusableError
 from segmill.engine.sample import Sample, SceneObject
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import read_segmentation
+from segmill.engine.sources.masks import inside, read_segmentation
 from segmill.exporters.exporting.given import GivenObject
-from segmill.exporters.exporting.real import inside, whole_pixels
+from segmill.exporters.exporting.real import whole_pixels
 from segmill.exporters.exporting.upright import Frame
 
 
@@ -53,7 +53,7 @@ def _as_given(item: SceneObject, original: LabelledObject, host: LabelledPhoto, 
     frame = Frame(sample.width, sample.height, rotated=False)
     scaled = partial(on_scene, host, sample)
     x, y, w, h = scaled(original.box) if original.box else item.bbox
-    box = inside((x, y, w, h), frame) or item.bbox
+    box = inside((x, y, w, h), frame.width, frame.height) or item.bbox
     polygons = list[list[float]]()
     if b"counts" not in original.segmentation:
         with suppress(UnusableError):

@@ -5,8 +5,9 @@ from pathlib import Path
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import plain
 from segmill.engine.io.folders import require_empty
+from segmill.engine.io.images import SUFFIXES
 from segmill.engine.io.stores import locate, on_store
-from segmill.exporters.exporting.destination import INVENTORY
+from segmill.exporters.exporting.destination import INVENTORY, missing_from
 from segmill.exporters.extending.target import Target
 
 WORK = ".segmill-augment"
@@ -39,4 +40,8 @@ def work_folder(dest: Path, overwrite: bool) -> Path:
     work = dest / WORK
     if not ((dest / INVENTORY).is_file() and (work.is_dir() or overwrite)):
         require_empty(dest)
+    for name, moved in missing_from(dest).items():
+        if name.lower().endswith(SUFFIXES) and (moved or not overwrite):
+            how, remedy = ("moved", "") if moved else ("deleted", ", or use `overwrite`")
+            raise SegmillError(f"{dest / name} has been {how}, and would be put back. Choose a new folder{remedy}.")
     return work

@@ -96,7 +96,7 @@ def compose(
     def divide(output: Output) -> Division:
         held = output.held(resolved.shard_size)
         if held > wanted:
-            progress.note(f"{out} already reaches {held:,} images. None is removed, so the dataset has that many.")
+            progress.note(f"{out} already reaches {held:,} images, and keeps them all.")
         return Division(cut(max(wanted, held), resolved.shard_size))
 
     def write(missing: Missing) -> list[Report]:

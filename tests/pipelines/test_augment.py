@@ -478,3 +478,14 @@ def test_new_images_join_no_other_folds_list_and_are_not_pasted_on_again(tmp_pat
     ]
     again = run(tmp_path / "out", tmp_path / "more")
     assert len(again.skipped) == COUNT and all("segmill-" in name for name in again.skipped)
+
+
+def test_a_rerun_puts_back_nothing_that_was_moved_or_deleted(tmp_path):
+    source = made.yolo(tmp_path / "in")
+    run(source, tmp_path / "out")
+    (tmp_path / "out/train/images/segmill-000001.jpg").unlink()
+    with pytest.raises(SegmillError, match="has been deleted"):
+        run(source, tmp_path / "out")
+    (tmp_path / "out/train/images/a.png").rename(tmp_path / "out/valid/images/a.png")
+    with pytest.raises(SegmillError, match="has been moved"):
+        run(source, tmp_path / "out", overwrite=True)

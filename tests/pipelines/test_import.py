@@ -251,3 +251,12 @@ def test_a_see_through_thing_does_not_take_its_caps_colour(tmp_path):
     save_image(tmp_path / "in" / "bottle" / "a.png", bottle)
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     assert Bank(tmp_path / "bank").segment(0).colour == ""
+
+
+@pytest.mark.parametrize("stray", ["New folder", "apple - Copy", "apple (1)"])
+def test_a_file_managers_folder_is_no_category(tmp_path, stray):
+    for name in ("apple", stray):
+        save_image(tmp_path / "in" / name / "a.png", block(20, 20))
+    with pytest.raises(SegmillError, match="would be taken for a category"):
+        import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    assert import_bank(tmp_path / "in", tmp_path / "bank", strip=0, workers=1).segments == 2

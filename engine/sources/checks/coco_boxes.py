@@ -33,6 +33,7 @@ SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
+FILLED = 0.9
 THIN = 10  # pixels. Any outline so thin is nearly its box
 ROUNDING = 1  # pixels
 
@@ -118,6 +119,19 @@ def drop_boxes_among_outlines(photos: Sequence[LabelledPhoto]) -> list[str]:
         entry.objects[at] = msgspec.structs.replace(entry.objects[at], segmentation=b"")
     note = f"Taken to have no mask, since its polygon only repeats its box: {counted(len(dropped), 'object')}."
     return [note] if dropped else []
+
+
+def note_rectangles(photos: Sequence[LabelledPhoto]) -> list[str]:
+    """Masks that were painted from boxes can't be told from those of rectangular things."""
+    masked = [(item, entry.photo) for entry in photos if not entry.fault for item in entry.objects if item.segmentation]
+    sampled = masked[:: 1 + len(masked) // SAMPLED]
+    fills = (_fill(item, photo.width, photo.height) for item, photo in sampled)
+    if len(sampled) < FEW or any(fill and fill[0] < FILLED for fill in fills):
+        return []
+    return [
+        "Every mask is a rectangle, and is cut out as such. If they are only boxes, give them as boxes, so that the "
+        "objects get masks."
+    ]
 
 
 def _fill(item: LabelledObject, width: int, height: int) -> list[float]:

@@ -25,7 +25,7 @@ _NUMBERED = re.compile(r"(.{2,}[^\d _#-])[ _#-]?(\d{1,3})")  # not `L1`
 
 def refuse_misfiled(path: Path, dataset: LabelledDataset) -> None:
     """Photos that are filed or named by class tell whether the labels' numbers go by the dataset's list."""
-    ids = {spelling(category.name): category.id for category in dataset.categories}
+    ids: dict[str, int | None] = {spelling(category.name): category.id for category in dataset.categories}
     names: dict[int | None, str] = {category.id: category.name for category in dataset.categories}
     labelled = defaultdict[int | None, Counter[int | None]](Counter)  # by the class that their photos are filed under
     for entry in dataset.photos:

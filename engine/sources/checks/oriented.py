@@ -12,14 +12,14 @@ from segmill.engine.sources.masks import four_points
 SKEW = 2  # pixels by which rounding may keep an oriented box from being a parallelogram
 
 
-def are_oriented(photos: Sequence[LabelledPhoto], least: int = 1) -> bool:
-    """Whether nearly every polygon has four points, and most of those, `least` or more, are parallelograms.
+def are_oriented(photos: Sequence[LabelledPhoto]) -> bool:
+    """Whether nearly every polygon has four points, and most of those are parallelograms.
 
     A rectangle stays one when its photo is stretched. The others may have been clipped by the photo's edge.
     """
     outlines = [four_points(item.segmentation) for entry in photos for item in entry.objects if item.segmentation]
     regular = [_is_parallelogram(points) for points in outlines if points]
-    return sum(regular) >= least and 2 * sum(regular) > len(regular) >= NEARLY_ALL * len(outlines)
+    return 2 * sum(regular) > len(regular) >= NEARLY_ALL * len(outlines)
 
 
 def _is_parallelogram(points: Sequence[float]) -> bool:

@@ -50,6 +50,8 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
     found = []
     unknown = []
     for line in filter(None, map(str.strip, lines)):
+        if line.startswith(("# ", "#.", "#/")):
+            continue
         path = line.strip('"').replace("\\", "/")
         named = _PHOTO.fullmatch(path)
         parts = [part for part in (named[1] if named else f"{path}.jpg").split("/") if part not in ("", ".", "..")]

@@ -51,7 +51,7 @@ _FOLDER = re.compile(
 )
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
 _SET_ASIDE = re.compile(
-    r"(reject|discard|ignor|exclud|delet|remov)e?[ds]?|trash|wrong|unused|(bad|wrong) (labels?|annotations?)"
+    r"(to )?(reject|discard|ignor|exclud|delet|remov)e?[ds]?|trash|wrong|unused|(bad|wrong) (labels?|annotations?)"
     r"|(do not|don'?t|not for) (use|train(ing)?)"
 )
 _DOUBLE = re.compile("(test)-dev|(train)[_+-]val(?![a-z]|.test)", re.IGNORECASE)  # each is one split

@@ -24,10 +24,13 @@ _TELLING = re.compile(r"(?=.*\d).{4,}")  # a stem that is no word or small numbe
 
 def refuse_unread_splits(tree: Tree, photos: Sequence[LabelledPhoto], read: Container[str]) -> None:
     """Of a dataset that seems to hold nothing out. `read` are the files in which photos' splits were found."""
-    own = {bare(name) for entry in photos if entry.file for name in (entry.file, entry.labels)}
-    data = (name for name in tree.names if _suffix(name) in (*_TABLES, *_TEXTS, *_OPAQUE))
+    own = {name for entry in photos if entry.file for name in (entry.file, entry.labels)}
+    others = [name for name in tree.names if name not in own and name not in read]
+    if not (data := [name for name in others if _suffix(name) in (*_TABLES, *_TEXTS, *_OPAQUE)]):
+        return
+    namesakes = set(map(bare, own))
     files = [PurePosixPath(entry.file.casefold()) for entry in photos if entry.file]
-    for name in sample(name for name in data if name not in read and bare(name) not in own):
+    for name in sample(name for name in data if bare(name) not in namesakes):
         if _gives_splits(tree, name, files):
             raise SegmillError(
                 f"{tree.root / name} seems to hold some photos out of training, but segmill can't tell which. List "

@@ -17,8 +17,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
-from segmill.engine.sources.checks.coco_boxes import FEW, drop_box_outlines, drop_boxes_among_outlines
-from segmill.engine.sources.checks.oriented import are_oriented
+from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, drop_boxes_among_outlines, note_rectangles
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings
@@ -28,7 +27,7 @@ from segmill.engine.sources.finding.listing import is_archive
 from segmill.engine.sources.finding.matching import Match
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import box_mask, read_segmentation, require_in_box, with_holes
+from segmill.engine.sources.masks import box_mask, inside, read_segmentation, require_in_box, require_whole, with_holes
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.engine.wording import counted
@@ -138,7 +137,9 @@ class AnnotatedPhoto:
             raise UnusableError(_NO_MASK[item.shape])
         if not patch.mask.size:
             raise UnusableError("an empty mask")
-        require_in_box((patch.left, patch.top, *patch.mask.shape[::-1]), item.box)
+        bounds = patch.left, patch.top, *patch.mask.shape[::-1]
+        require_in_box(bounds, item.box)
+        require_whole(bounds, inside(item.box, *size))
         return patch
 
     def _cut(self, pixels: Host, likeness: Likeness, outline: Outline, others: list[Outline]) -> Cutout:
@@ -257,11 +258,7 @@ def _open(path: Path, options: Options) -> Source:
     # Polygons that only repeat their boxes are a host's own labels, and stay. They are no masks to cut by.
     dataset = replace(dataset, photos=[structs.replace(entry, objects=list(entry.objects)) for entry in dataset.photos])
     dataset.notes.extend(drop_box_outlines(path, dataset.photos) + drop_boxes_among_outlines(dataset.training))
-    if dataset.format == "coco" and are_oriented(dataset.training, FEW):
-        dataset.notes.append(
-            f"The polygons of {path.name} are rectangles, and are cut out as such. If they are only oriented boxes, "
-            "export them as YOLO's, so that the objects get masks."
-        )
+    dataset.notes.extend(note_rectangles(dataset.training))
     masks = dataset.panoptic_folder
     if masks and not masks.is_dir():
         raise SegmillError(f"{path} is panoptic, and there is no folder {masks}. Give its PNGs as `masks`.")

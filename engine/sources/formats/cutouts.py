@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +34,8 @@ _PART = re.compile(
 )
 _PART_OR_THING = re.compile(r"train(ing)?|test(ing)?|data|(image|mask|label|photo|picture|object|segment)s?|raw")
 _PART_WORD = re.compile(r"\b(train(ing)?|val|valid|validation|test(ing)?|eval|batch|v\d+|(19|20)\d\d(\d{4})?)\b")
+_UNSORTED = re.compile(r"(new|untitled) folder.*|unsorted|\d{4}-\d\d-\d\d", re.IGNORECASE)
+_COPY = re.compile(r"(.+?)( \(\d+\)|( -)? copy.*)", re.IGNORECASE)
 
 Folder = tuple[str, ...]  # a category's, or a subcategory's within it
 
@@ -197,6 +199,11 @@ def _categories(
             "a dataset's splits or parts. Import the folder that holds the categories' folders, with a bank for "
             "each split (in an archive, `strip` drops leading folders), or give `strip=0` if these are categories."
         )
+    if not (vouched or category_map) and (stray := next((top for top in tops if _is_stray(top, tops)), None)):
+        raise SegmillError(
+            f"In {source}, {stray}/ would be taken for a category. Sort its files into the categories' folders, move "
+            "it away, or give `strip=0` if it is one."
+        )
     where = f"`category_map` {category_map}"
     remedy = "Rename the folders, or import them with no map and join them in a recipe's selection.merge."
     places = {category.id: place for place, category in enumerate(categories)}
@@ -208,6 +215,12 @@ def _categories(
             raise SegmillError(f"{where}: {rival!r} and {top!r} would become one category, {taken!r}. {remedy}")
         positions[top] = places[known.id]
     return categories, positions
+
+
+def _is_stray(top: str, tops: Container[str]) -> bool:
+    """As `New folder` is, and `apple - Copy` beside `apple`."""
+    copied = _COPY.fullmatch(top)
+    return bool(_UNSORTED.fullmatch(top) or (copied and copied[1] in tops))
 
 
 def _parts(folders: list[Folder]) -> list[str]:

@@ -78,7 +78,7 @@ def test_turned_rectangles_in_a_coco_file_are_pointed_out(tmp_path):
     boxed = [{"image_id": ord("a"), "category_id": 1, "bbox": [one[6], 10, 22, 26]} for one in outlines]
     annotations = [box | {"segmentation": [one]} for box, one in zip(boxed, outlines, strict=True)]
     summary, _ = imported(coco(tmp_path, lambda set: set.update(annotations=annotations)))
-    assert summary.segments == 10 and "only oriented boxes" in summary.notes[-1]
+    assert summary.segments == 10 and "Every mask is a rectangle" in summary.notes[-1]
 
 
 @pytest.mark.parametrize("own", ["cam1", "cam1_images"])
@@ -273,3 +273,8 @@ def test_yolo_rows_with_no_names_give_way_to_the_labels_that_they_came_from(tmp_
     (made.voc(tmp_path) / "classes.txt").unlink()
     put(tmp_path / "labels/a.txt", "0 .5 .5 .2 .2")
     assert open_dataset(tmp_path).format == "voc"
+
+
+def test_a_mask_that_has_lost_half_of_its_object_is_not_cut_out(tmp_path):
+    summary, _ = imported(coco(tmp_path, lambda set: set["annotations"][0].update(bbox=[8, 4, 80, 20])))
+    assert summary.skipped == {"a mask that spans only a part of its own box": 1}
