@@ -21,8 +21,6 @@ from segmill.engine.wording import counted
 IGNORE = "__ignore__"
 NO_CLASS = ("_background_", "__background__", IGNORE)  # labelme's and torchvision's names
 
-_OTHER_FOLDERS = "JPEGImages", "data", "img", "imgs", "photos", "rgb"
-_ROLE = re.compile(r"(ann(otation)?|label|instance|mask|seg(mentation)?|result)s?|gt", re.IGNORECASE)
 _NULL = msgspec.Raw(b"null")
 _EMPTY = (b"null", b"[]", b"{}", b'""')
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
@@ -250,25 +248,3 @@ def fields_left_out(path: Path, photos: Collection[Photo]) -> list[str]:
 def fields_note(source: str, counts: Counter[str]) -> list[str]:
     listed = ", ".join(f"{name} ({counted(count, 'annotation')})" for name, count in sorted(counts.items()))
     return [f"Fields of {source} that are left out: {listed}."] if counts else []
-
-
-def photo_folder(annotations: Path, given: Path | None, setting: str) -> Path:
-    """The given folder, else the first of `photo_folders`."""
-    if given and not given.is_dir():
-        raise SegmillError(f"{setting}: there is no folder {given}.")
-    return given or photo_folders(annotations)[0]
-
-
-def photo_folders(annotations: Path, *, panoptic: bool = False) -> list[Path]:
-    """The folders in which tools put a file's photos, the most particular first."""
-    own = annotations.parent
-    apart = own.absolute().name.casefold().startswith("annotation")
-    bases = [own, own.absolute().parent] if apart else [own]
-    # instances_default.json goes with default/, and cam1.json with cam1/. But labels.json's labels/ has its masks.
-    of_masks = panoptic or _ROLE.fullmatch(annotations.stem)
-    subsets = [annotations.stem.partition("_")[2], "" if of_masks else annotations.stem]
-    places = "images/{}", "{}/images", "{}_images", "{}_imgs", "images_{}", "{}"
-    inner = [place.format(subset) for subset in subsets if subset for place in places]
-    folders = [base / place for place in [*inner, "images"] for base in bases]
-    folders += [*bases, *(base / place for place in _OTHER_FOLDERS for base in bases)]
-    return [folder for folder in folders if folder.is_dir()]

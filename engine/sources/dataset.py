@@ -25,7 +25,7 @@ from segmill.engine.sources.checks.contradictions import (
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
-from segmill.engine.sources.checks.unlabelled import doubt_conflicts
+from segmill.engine.sources.checks.unlabelled import doubt_conflicts, refuse_shifted
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
@@ -74,6 +74,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     refuse_placeless(path, dataset)
     for entry in dataset.photos:
         _drop_repeats(entry)
+    refuse_shifted(path, dataset)
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
     refuse_overhanging(path, dataset)

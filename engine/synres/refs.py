@@ -13,7 +13,8 @@ import xxhash
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
-from segmill.engine.sources.coco_file import Annotation, CocoFile, Photo, photo_folder, read_coco
+from segmill.engine.sources.coco_file import Annotation, CocoFile, Photo, read_coco
+from segmill.engine.sources.finding.photo_folders import photo_folder
 from segmill.engine.sources.masks import rasterise, read_segmentation
 from segmill.engine.sources.source import Skipped
 from segmill.engine.synres.refs_file import Ref, read_refs

@@ -21,7 +21,8 @@ UNIFORMS = 4  # for each object
 FEW = 4  # a class with this many examples borrows half of the time
 CENTRED = 0.5  # how far the foot drops as a box grows about its centre
 SLOPE_PRIOR = 0.02  # a slope's weight, as a sum of squares, against what the boxes say
-STEADY = 0.06  # the spread of the log of a class's lengths
+STEADY = 0.1  # the spread of the log of a class's lengths
+DISTINCT = 0.12  # between two classes' means of that
 FILLS_FRAME = 0.95  # no example grows beyond this length
 LEAST_REACH = np.array([0.05, 0.02])  # across and down
 
@@ -61,7 +62,7 @@ class Examples:
         steady = (self.counts > FEW) & (spreads < STEADY)
         if not steady.any():
             return np.asarray(steady)
-        return np.asarray(steady & (np.ptp(means[steady]) > 2 * STEADY))
+        return np.asarray(steady & (np.ptp(means[steady]) > max(DISTINCT, 2 * spreads[steady].max())))
 
     def _trusted(self, means: Host, offsets: Host) -> Host:
         """Each class's mean, drawn towards that of all as far as chance could explain the difference."""

@@ -1,12 +1,22 @@
 """YOLO and COCO take a photo with no labels for empty. These are the signs that its labels are only somewhere else."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.coco_file import Annotation
 from segmill.engine.sources.finding.pairing import bare, shorter
 from segmill.engine.sources.finding.tree import Tree
-from segmill.engine.sources.labelled import LabelledPhoto
+from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
+
+FEW_FRAMES = 5
+
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,12})")
 
 
 def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str], orphaned: bool) -> None:
@@ -60,3 +70,26 @@ def _loosely(name: str) -> str:
     """What `images/a.jpg` shares with `labels/A.txt`, `labels/a.jpg.txt` and `labels/val/a.txt`."""
     stem = bare(name).casefold().rpartition("/")[2]
     return stem.rpartition(".")[0] if stem.endswith(SUFFIXES) else stem
+
+
+def refuse_shifted(path: Path, dataset: LabelledDataset) -> None:
+    """One tool numbers a video's frames from 0 and another from 1, which puts every label on the next frame."""
+    if all(entry.file for entry in dataset.photos):
+        return
+    labels = _numbers(entry.labels for entry in dataset.photos if entry.labels)
+    photos = _numbers([*(entry.file for entry in dataset.photos if entry.file), *dataset.unlabelled])
+    for start, own in labels.items():
+        if len(own) >= FEW_FRAMES and photos.get(start) in ({n + 1 for n in own}, {n - 1 for n in own}):
+            raise SegmillError(
+                f"In {path}, the label files count from {min(own)} and as many photos from {min(photos[start])}, so "
+                "each seems to be named after its neighbour. Number them alike."
+            )
+
+
+def _numbers(names: Iterable[str]) -> dict[str, set[int]]:
+    """Those that names end in, by what comes before them, whichever folder of photos, labels or masks they are in."""
+    numbers = defaultdict[str, set[int]](set)
+    for name in names:
+        if found := _NUMBERED.fullmatch(bare(name).replace("masks/", "")):
+            numbers[found[1]].add(int(found[2]))
+    return numbers

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import msgspec
 
@@ -24,12 +24,11 @@ from segmill.engine.sources.coco_file import (
     CocoFile,
     Photo,
     fields_left_out,
-    photo_folder,
-    photo_folders,
     read_coco,
 )
 from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
+from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import Split, split_of_path, split_of_stem, strictest
 from segmill.engine.sources.finding.tree import Tree, sample
@@ -47,6 +46,7 @@ from segmill.engine.sources.labelled import (
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
+SAMPLED = 6  # photos by which a folder is judged
 RIVALS = "several files label the photo differently: give the one that is right"
 
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
@@ -65,12 +65,13 @@ _decode_attributes = msgspec.json.Decoder(_Attributes, strict=False).decode
 def read_file(path: Path, beside: Beside) -> LabelledDataset:
     """A file that is asked for by name is all for training, whatever it is called."""
     content = read_coco(path)
-    given = [photo_folder(path, beside.images, beside.images_setting)] if beside.images else None
-    return _dataset(path, content, given or photo_folders(path, panoptic=content.panoptic), beside.masks)
+    if not beside.images:
+        return _dataset(path, content, *_find_photos(path, content), beside.masks)
+    folder = photo_folder(path, beside.images, beside.images_setting)
+    return _dataset(path, content, folder, content.find_photos(folder), beside.masks)
 
 
-def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | None) -> LabelledDataset:
-    folder, matches = _find_photos(content, folders)
+def _dataset(path: Path, content: CocoFile, folder: Path, matches: list[Match], masks: Path | None) -> LabelledDataset:
     photos = [_entry(*pair, match, path.name) for pair, match in zip(content.photos, matches, strict=True)]
     backgrounds = content.stuff - {category.id for category in content.categories}
     for entry in photos:
@@ -103,7 +104,20 @@ def _dataset(path: Path, content: CocoFile, folders: list[Path], masks: Path | N
     )
 
 
-def _find_photos(content: CocoFile, folders: list[Path]) -> tuple[Path, list[Match]]:
+def _find_photos(path: Path, content: CocoFile, root: Path | None = None) -> tuple[Path, list[Match]]:
+    """In a folder within `root`, if that is given."""
+    usual = photo_folders(path, panoptic=content.panoptic)
+    folder, matches = _best_folder(content, [one for one in usual if not root or one.is_relative_to(root)])
+    found = [match.name for match in matches if not match.fault]
+    names = found or [PureWindowsPath(photo.name).name for photo, _ in content.photos]
+    if not names or "/" in names[0]:  # the paths tell
+        return folder, matches
+    some = [*names[:: 1 + len(names) // SAMPLED], names[-1]]
+    own = own_folder(path, folder if found else None, some, root)
+    return (own, content.find_photos(own)) if own and own != folder else (folder, matches)
+
+
+def _best_folder(content: CocoFile, folders: list[Path]) -> tuple[Path, list[Match]]:
     """The first of the folders that have the most of them, and by the longest ends of their paths."""
     paths = any(re.search(r"[/\\]", photo.file_name or "") for photo, _ in content.photos)
     tried = []
@@ -208,8 +222,7 @@ def _part(root: Path, name: str) -> LabelledDataset:
     """One file of a folder, with its photos' splits, and their paths from the root."""
     path = root / name
     content = read_coco(path)
-    folders = [folder for folder in photo_folders(path, panoptic=content.panoptic) if folder.is_relative_to(root)]
-    part = _dataset(path, content, folders, None)
+    part = _dataset(path, content, *_find_photos(path, content, root), None)
     above = part.folder.relative_to(root).parts
     for entry in part.photos:
         entry.labels = name

@@ -131,3 +131,26 @@ def test_boxes_and_cvats_turned_boxes(tmp_path):
         (35, 5, 35, 45, 25, 45, 25, 5),
     )
     assert photos["b"].objects[0].shape == "nothing"
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "meant"),
+    [
+        ("val.json", "images/valid", "images/valid"),
+        ("val_coco.json", "validation_images", "validation_images"),
+        ("train.json", "valid", "images"),
+        ("coco.json", "masks", "images"),
+        ("coco2.json", "images2", None),
+    ],
+)
+def test_a_file_gets_no_other_folders_photos_of_the_same_names(tmp_path, name, other, meant):
+    save_image(tmp_path / "images/a.png", made.pixels("a"))
+    save_image(tmp_path / other / "a.png", made.pixels("b"))
+    path = made.put(tmp_path / name, made.coco_content("a"))
+    if meant:
+        assert open_dataset(path).folder == tmp_path / meant
+    else:
+        with pytest.raises(SegmillError, match="they are other pictures"):
+            open_dataset(path)
+        save_image(tmp_path / other / "a.png", made.pixels("a") // 2)
+        assert open_dataset(path).folder == tmp_path / "images"

@@ -306,3 +306,17 @@ def test_joined_coco_files_whose_annotations_kept_their_image_ids_are_refused(tm
     content["annotations"] = 2 * made.coco_content("ab")["annotations"]
     with pytest.raises(SegmillError, match="start over"):
         open_dataset(put(tmp_path / "all.json", content))
+
+
+@pytest.mark.parametrize("labels", [range(6), range(7)])
+def test_frames_and_labels_that_are_counted_apart_are_refused(tmp_path, labels):
+    put(tmp_path / "data.yaml", "{train: images, names: [ant]}")
+    for number in range(1, 7):
+        save_image(tmp_path / f"images/frame_{number:04}.png", made.pixels("abcdefg"[number]))
+    for number in labels:
+        put(tmp_path / f"labels/frame_{number:04}.txt", f"0 .5 .5 .2 .{number + 1}")
+    if len(labels) == 6:
+        with pytest.raises(SegmillError, match="count from 0 and as many photos from 1"):
+            open_dataset(tmp_path)
+    else:
+        assert len(made.faults(tmp_path)) == 1

@@ -1,0 +1,96 @@
+"""Where a COCO file's photos are. Each split or camera may number its own alike, so a name that fits proves little."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from segmill.engine.errors import SegmillError
+from segmill.engine.io.likeness import Likeness, file_thumbnail, poses_alike
+from segmill.engine.sources.finding.splits import split_of_path, split_of_stem
+
+MOST_FOLDERS = 300  # that are looked into
+
+_USUAL = "JPEGImages", "data", "img", "imgs", "photos", "rgb"
+_DERIVED = re.compile(
+    r"ann(otation)?|label|instance|mask|seg|result|panoptic|depth|therm|infrared|overlay|pre(view|d)|visuali"
+    r"|^(gt|n?ir|vis|runs)$",
+    re.IGNORECASE,
+)
+
+
+def photo_folder(annotations: Path, given: Path | None, setting: str) -> Path:
+    """The given folder, else the first of `photo_folders`."""
+    if given and not given.is_dir():
+        raise SegmillError(f"{setting}: there is no folder {given}.")
+    return given or photo_folders(annotations)[0]
+
+
+def photo_folders(annotations: Path, *, panoptic: bool = False) -> list[Path]:
+    """The folders in which tools put a file's photos, the most particular first."""
+    bases = _bases(annotations)
+    folders = _named_after(annotations, panoptic) + [base / "images" for base in bases]
+    folders += [*bases, *(base / place for place in _USUAL for base in bases)]
+    return [folder for folder in folders if folder.is_dir()]
+
+
+def _bases(annotations: Path) -> list[Path]:
+    own = annotations.parent
+    apart = own.absolute().name.casefold().startswith("annotation")
+    return [own, own.absolute().parent] if apart else [own]
+
+
+def _named_after(annotations: Path, panoptic: bool) -> list[Path]:
+    """instances_default.json goes with default/, and cam1.json with cam1/. But labels.json's labels/ has its masks."""
+    of_masks = panoptic or _DERIVED.match(annotations.stem)
+    subsets = filter(None, [annotations.stem.partition("_")[2], "" if of_masks else annotations.stem])
+    places = "images/{}", "{}/images", "{}_images", "{}_imgs", "images_{}", "{}"
+    inner = [place.format(subset) for subset in subsets for place in places]
+    return [base / place for place in inner for base in _bases(annotations)]
+
+
+def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root: Path | None = None) -> Path | None:
+    """The one that is meant, of those near the file that have all these `names`. `found` is the usual one that has.
+
+    A folder of the file's own split comes first. Two that fit, with other pictures in them, are refused.
+    """
+    if found and found in (annotations.parent, *_named_after(annotations, panoptic=False)):
+        return found
+    base = _bases(annotations)[-1]
+    base = base if not root or base.is_relative_to(root) else annotations.parent
+    split = split_of_stem(annotations.stem)
+    near = (folder for folder in islice(_below(base), MOST_FOLDERS) if not (found and folder.samefile(found)))
+    fitting = [folder for folder in near if all(os.path.isfile(folder / name) for name in names)]  # noqa: PTH113
+    splits = {folder: split_of_path(f"{folder.relative_to(base).as_posix()}/") for folder in fitting}
+    own = [folder for folder in fitting if split and splits[folder] == split]
+    others = [folder for folder in fitting if not splits[folder] or not (split or found)]
+    first, *rivals = own or [found] * bool(found) + others or [None]
+    for rival in rivals:
+        if first and rival and any(_differ(first / name, rival / name) for name in names):
+            raise SegmillError(
+                f"Both {first} and {rival} have photos with the names in {annotations}, and they are other pictures. "
+                "Move the file into the folder of its own."
+            )
+    return first
+
+
+def _below(base: Path) -> Iterator[Path]:
+    """The folders one and two levels down, but those of masks and other pictures that are made from photos."""
+
+    def inner(folder: Path) -> list[Path]:
+        if not os.access(folder, os.R_OK | os.X_OK):
+            return []
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
+        return [folder / name for name in sorted(names) if not _DERIVED.search(name)]
+
+    tops = inner(base)
+    yield from tops
+    for top in tops:
+        yield from inner(top)
+
+
+def _differ(first: Path, second: Path) -> bool:
+    pictures = [Likeness(b"", file_thumbnail(path)) for path in (first, second)]
+    return all(one.whole for one in pictures) and 0 not in poses_alike(*pictures)
