@@ -13,7 +13,8 @@ from segmill.engine.io.likeness import Likeness, likeness_in
 
 # "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
 _TELLING = re.compile(r"(?=.*\d{3}).{6,}")
-_PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|nobg)[-_ ]")
+_PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|no-?bg)[-_ ]")
+_ROBOFLOW = re.compile(r"_[a-zA-Z]{3,4}\.rf\.\w+$")
 
 
 def origin_name(key: str) -> str:
@@ -56,6 +57,13 @@ def telling_stems(path: str) -> list[str]:
     return list(filter(_TELLING.fullmatch, starts))
 
 
+def source_stems(cutout: str) -> list[str]:
+    """As `telling_stems`, in lower case, and without a word such as `cropped` or its category before them."""
+    category, _, file = cutout.casefold().rpartition("/")
+    bare = _PREFIX.sub("", file.removeprefix(f"{category}_"))
+    return [*telling_stems(file), *telling_stems(bare)]
+
+
 def path_ends(path: str) -> list[str]:
     """Longest first, and with no suffix: a photo that was converted is still that photo."""
     parts = posixpath.splitext(path.replace("\\", "/"))[0].split("/")
@@ -64,10 +72,9 @@ def path_ends(path: str) -> list[str]:
 
 def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
     """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
-    photos = {photo_stem(name).casefold(): name for name in held_out}
+    photos = {_ROBOFLOW.sub("", photo_stem(name)).casefold(): name for name in held_out}
     for name, likeness in pictures:
-        file = _PREFIX.sub("", posixpath.basename(name).casefold())
-        if not likeness.whole and (stems := photos.keys() & telling_stems(file)):
+        if not likeness.whole and (stems := photos.keys() & source_stems(name)):
             raise SegmillError(
                 f"{who}: the cut-out {name} is named after the held-out photo {photos[max(stems)]}, so a score may be "
                 "too high. Leave it out or, if it comes from another photo, rename it."

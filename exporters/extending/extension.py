@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from segmill.engine.io.files import printable
 from segmill.engine.sample import Sample
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.exporters.exporting.format import Context, Documents, Scene
@@ -30,6 +31,8 @@ class Extension:
         self.notes = [
             f"{name} is copied as it is. If your loader reads it, add the new images." for name in target.tables()
         ]
+        if len({posixpath.dirname(entry.file) for entry in target.dataset.training if entry.file}) > 1:
+            self.notes.append(f"All the new images go beside {printable(target.photo)}, whatever they are made from.")
         self.notes += [f"The new images get no labels in {name}." for name in target.dataset.unread_formats]
 
     @cached_property

@@ -64,7 +64,7 @@ def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:
     require_no_class(dataset.categories, folder)
     for file, name in shown_in(dataset.categories, folder, names):
         raise SegmillError(
-            f"`backgrounds`: by its labels or its folder's name, {printable(str(folder / file))} shows {name!r}, which "
+            f"`backgrounds`: by its labels or its path, {printable(str(folder / file))} shows {name!r}, which "
             "would go unlabelled. Give only photos with none of the classes in them."
         )
 

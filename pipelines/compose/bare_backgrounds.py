@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from segmill.engine.backgrounds.photos import Photos
-from segmill.engine.bank.origins import cut_from_photos
-from segmill.engine.categories import Category
+from segmill.engine.bank.origins import cut_from_photos, photo_stem, source_stems
+from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.likeness import likeness_in
@@ -22,6 +22,7 @@ from segmill.engine.sources.finding.splits import split_of_folder
 from segmill.engine.sources.labelled import LabelledDataset
 
 MOST_FILES = 20_000  # of a dataset round the folder, and of a bank's photos, that are looked through
+MOST_CUTOUTS = 5000  # in a bank, since each one's record is read
 
 _LABELS = re.compile(r"labels|annotations?|masks|segmentation(class|object)|data\.ya?ml", re.IGNORECASE)
 
@@ -59,12 +60,16 @@ def require_no_class(categories: Sequence[Category], folder: Path, remedy: str =
 
 
 def shown_in(categories: Sequence[Category], folder: Path, files: Sequence[str]) -> Shown:
-    """By the names of the folders that they lie in, and by the labels of a dataset that the folder is a part of."""
+    """By their own names and their folders', and by the labels of a dataset that the folder is a part of."""
     classes = Classes(categories)
     inner = {part for file in files for part in file.split("/")[:-1]}
     named = {part for part in inner if part.isalpha() and not split_of_folder(part) and classes.named_in(part)}
     for file in files if named else ():
         yield from ((file, part) for part in file.split("/")[:-1] if part in named)
+    stems = {file: photo_stem(file).rstrip("0123456789 _-()") for file in files}
+    names = Names(categories)
+    called = {stem for stem in set(stems.values()) if len(stem) > 2 and names.find(stem) and not split_of_folder(stem)}
+    yield from ((file, stem) for file, stem in stems.items() if stem in called)
     for root in _roots(folder):
         below = f"{folder.resolve().relative_to(root).as_posix()}/"
         own = {below + file: file for file in files}
@@ -91,15 +96,20 @@ def _roots(folder: Path) -> Iterator[Path]:
 
 
 def _cut_from(catalogue: Catalogue, photos: Photos) -> Shown:
-    """A photo shows whatever was cut from it."""
-    banks = [pair for pair in zip(catalogue.banks, catalogue.positions, strict=True) if cut_from_photos(pair[0])]
-    classes = dict[bytes, str]()  # by the photo's hash
-    for bank, positions in banks:
+    """A photo shows whatever was cut from it. A cut-out knows its photo by its hash, or is named after it."""
+    classes = dict[bytes | str, str]()  # by the photo's hash or stem
+    for bank, positions in zip(catalogue.banks, catalogue.positions, strict=True):
+        annotated = cut_from_photos(bank)
+        if not annotated and len(bank) > MOST_CUTOUTS:
+            continue
         labelled = np.flatnonzero(positions[bank.index["category"]] >= 0)
         _, firsts = np.unique(bank.index["family"][labelled], return_index=True)  # one segment of each photo
         for row in labelled[firsts[:MOST_FILES]].tolist():
-            digest = likeness_in(bank.segment(row).provenance).digest
-            classes[digest] = bank.categories[bank.index["category"][row]].name
-    for file, digest in zip(photos.files, photos.hashes, strict=True):
-        if digest and digest in classes:
-            yield file, classes[digest]
+            segment = bank.segment(row)
+            stems = [] if annotated else source_stems(segment.key)
+            name = bank.categories[bank.index["category"][row]].name
+            classes |= dict.fromkeys([likeness_in(segment.provenance).digest, *stems], name)
+    classes.pop(b"", None)
+    for file, digest in zip(photos.files, photos.hashes, strict=True) if classes else ():
+        if found := classes.get(digest) or classes.get(photo_stem(file).casefold()):
+            yield file, found

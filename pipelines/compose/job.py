@@ -38,7 +38,7 @@ from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.pipelines.compose.bare_backgrounds import keep_bare
-from segmill.pipelines.compose.leaks import require_none_held_out, require_one_class_each
+from segmill.pipelines.compose.leaks import require_fresh, require_none_held_out, require_one_class_each
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
@@ -192,6 +192,7 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
         job = _job(recipe, encoded)
     for bank in job.planner.catalogue.banks:
         require_none_held_out(hosts, bank, "`hosts`")
+        require_fresh(hosts, bank)
     return job
 
 

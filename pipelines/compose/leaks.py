@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from segmill.engine.bank.format import Segment
-from segmill.engine.bank.origins import origins, refuse_namesakes
+from segmill.engine.bank.origins import cut_from_photos, origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
+from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
 from segmill.engine.layout.choice.catalogue import Catalogue
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
 MOST_COMPARED = 50_000  # segments, since each one's record is read
+MOST_RECHECKED = 5000
 
 
 def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
@@ -28,6 +30,26 @@ def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -
                 f"{leaked[name].photo.name}, so a score would be too high. Give a bank without it."
             )
     refuse_namesakes(argument, pictures, [entry.photo.name for entry in held_out])
+
+
+def require_fresh(hosts: LabelledDataset, bank: Bank) -> None:
+    """Refuse a bank that was cut from the hosts before their classes were corrected."""
+    if not cut_from_photos(bank):
+        return
+    names = Names(hosts.categories)
+    classes = {category.id: category.name for category in hosts.categories}
+    objects = {f"{entry.photo.name}#{item.id}": item for entry in hosts.training for item in entry.objects}
+    for row in range(0, len(bank), 1 + len(bank) // MOST_RECHECKED):
+        segment = bank.segment(row)
+        item = objects.get(segment.key)
+        if not (item and item.box and np.allclose(item.box[2:], (segment.width, segment.height), atol=2)):
+            continue
+        own = names.find(bank.categories[bank.index["category"][row]].name)
+        if own and item.category_id in classes and own.id != item.category_id:
+            raise SegmillError(
+                f"`hosts`: {segment.key} is {classes[item.category_id]!r} there, but {own.name!r} in {bank.folder}. "
+                "Import the bank again, with `overwrite`."
+            )
 
 
 def copies_among(

@@ -180,7 +180,7 @@ def test_a_bank_cut_from_the_hosts_validation_photos_is_refused(tmp_path):
         compose(tmp_path / "val", tmp_path / "more", 1, hosts=tmp_path / "set", **ONE)
 
 
-@pytest.mark.parametrize("known_by", ["its hash", "the labels beside its folder", "its folder's name"])
+@pytest.mark.parametrize("known_by", ["its hash", "the labels beside its folder", "its folder's name", "its name"])
 def test_a_background_that_is_known_to_show_a_class_is_left_out(tmp_path, known_by):
     source = made.yolo(tmp_path / "set", images="images/{}", labels="labels/{}", config="")
     import_bank(source, tmp_path / "bank", workers=1)
@@ -192,7 +192,7 @@ def test_a_background_that_is_known_to_show_a_class_is_left_out(tmp_path, known_
     elif "labels" in known_by:
         save_image(folder / "a.png", made.pixels("a"), compress_level=0)
     else:
-        noise(folder / "zebras" / "x.png", 9)
+        noise(folder / ("zebra_01.png" if known_by == "its name" else "zebras/x.png"), 9)
     summary = compose(tmp_path / "bank", tmp_path / "out", 8, backgrounds=folder, **ONE)
     assert {sample.background for sample in samples_of(tmp_path / "out")} == {f"bare{i}.png" for i in range(3)}
     assert all("would go unlabelled" in reason for reason in summary.skipped.values()) and summary.skipped
@@ -204,3 +204,22 @@ def test_backgrounds_that_mostly_show_the_classes_vouch_for_nothing(tmp_path):
     summary = compose(bank, tmp_path / "out", 2, backgrounds=tmp_path / "images", settings=settings, **ONE)
     assert any("2 of the 2 backgrounds show the classes" in note for note in summary.notes)
     assert not any(sample.exhaustive for sample in samples_of(tmp_path / "out"))
+
+
+def test_the_photo_that_a_cutout_is_named_after_is_no_background(tmp_path):
+    save_image(tmp_path / "cutouts/ant/IMG_1000-removebg-preview.png", block(60, 60))
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    for number in (1000, 1001):
+        noise(tmp_path / f"photos/IMG_{number}.png", number)
+    assert list(compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "photos", **ONE).skipped) == [
+        "IMG_1000.png"
+    ]
+
+
+def test_a_bank_from_before_the_hosts_classes_were_corrected_is_refused(tmp_path):
+    source = made.yolo(tmp_path / "set")
+    import_bank(source, tmp_path / "bank", workers=1)
+    config = source / "data.yaml"
+    config.write_text(config.read_text().replace("'zebra', 'ant'", "'ant', 'zebra'"))
+    with pytest.raises(SegmillError, match="Import the bank again"):
+        compose(tmp_path / "bank", tmp_path / "out", 1, hosts=source, **ONE)
