@@ -14,7 +14,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import read_text
 
 _HEADING = re.compile(r"(category|class) (names?|labels?)|categor(y|ies)|class(es)?|labels|names")
-_NOT_A_NAME = re.compile(r"\t|^[,;]|[,;]$|^\d+[:,;]\s*\D|^\d+[.)]\s|^[-*•]\s|^\".*\"$|^#\s|\s#\s|\D,\s*\d+$")
+_NOT_A_NAME = re.compile(r"\t|^[,;]|[,;]$|^\d+[:,;]\s*\D|^\d+[.)]\s|^[-*•]\s|^\".*\"$|^#\s|\s#\s|\D[,:]\s*\d+$")
 
 
 def gives_ids(listed: Sequence[str] | str) -> bool:
@@ -49,6 +49,10 @@ def _is_yaml(path: Path) -> bool:
 
 def _lines(path: Path) -> list[str]:
     lines = {number: line.strip() for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
+    firsts = [line.split()[0] for line in lines.values() if " " in line]
+    counted = list(map(str, range(len(lines))))
+    if firsts != counted and sorted(firsts) == sorted(counted):
+        raise SegmillError(f"{path} numbers its lines in another order. Write only the names, in order of number.")
     for place, (number, line) in enumerate(lines.items()):
         several = len(lines) == 1 and re.search("[,;]", line)
         count = line == str(len(lines) - 1) and sum(map(str.isdecimal, lines.values())) == 1

@@ -40,6 +40,10 @@ class DamagedError(SegmillError):
     """A bank's file is not as it was written."""
 
 
+class OtherSourceError(SegmillError):
+    """A bank holds other segments than its source gives now."""
+
+
 def part_name(part: int) -> str:
     return f"part-{part:05}.bin"
 

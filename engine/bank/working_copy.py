@@ -11,7 +11,7 @@ from typing import cast
 
 import xxhash
 
-from segmill.engine.bank.format import HEADER, SCORES, DamagedError, read_header
+from segmill.engine.bank.format import HEADER, SCORES, DamagedError, OtherSourceError, read_header
 from segmill.engine.bank.mirror import download
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.folders import cache_folder, locked, require_empty, write_whole
@@ -121,8 +121,8 @@ def editable(place: Path) -> Iterator[WorkingCopy]:
             with suppress(SegmillError, OSError):
                 if sizes(copy.folder) != found and read_header(copy.folder).progress:
                     copy.send()
-            if type(error) is SegmillError and str(copy.folder) in str(error):
-                raise SegmillError(str(error).replace(str(copy.folder), str(place))) from None
+            if type(error) in (SegmillError, OtherSourceError) and str(copy.folder) in str(error):
+                raise type(error)(str(error).replace(str(copy.folder), str(place))) from None
             raise
         copy.send()
         shutil.rmtree(home)

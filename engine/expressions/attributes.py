@@ -7,6 +7,7 @@ from segmill.engine.language.adjectives import NEAR_COLOURS, PATTERN_SPELLINGS, 
 from segmill.engine.language.grammar import ARTICLES
 from segmill.engine.language.inflection import stems
 from segmill.engine.language.nouns import kind
+from segmill.engine.language.people import SKIN
 from segmill.engine.language.position import PLACE_WORDS
 from segmill.engine.language.tokens import words_of
 
@@ -34,7 +35,7 @@ def attributes(category: Category, phrase: str, colour: str, description: str, f
     opening = _colours_in(TAIL.split(phrase, 1)[0])
     if colour and said & opening and not said & {colour, *NEAR_COLOURS[colour]}:
         phrase = ""  # "red mug" is no name for one that is plainly blue
-    if spoken.person or (said and colour not in said):
+    if _shows_skin(category) or (said and colour not in said):
         colour = ""
     if not phrase:
         phrase = f"{colour} {name}" if colour and not own & NEAR_COLOURS.keys() else name
@@ -44,7 +45,7 @@ def attributes(category: Category, phrase: str, colour: str, description: str, f
 def true_pair(category: Category, known: Attributes, colour_pair: str) -> str:
     """The two measured colours, unless the object is a person or its text names another colour."""
     said = _colours_in(known.phrase, *known.features)
-    return "" if kind(category).person or known.colour or said - set(colour_pair.split()) else colour_pair
+    return "" if _shows_skin(category) or known.colour or said - set(colour_pair.split()) else colour_pair
 
 
 def _colours_in(*texts: str) -> set[str]:
@@ -68,3 +69,8 @@ def names_its_kind(phrase: str, category: Category) -> bool:
     """Whether the phrase can stand for the object: "red mug with a lid" for a mug, not "ship with map" for a card."""
     start = TAIL.split(phrase, 1)[0]
     return bool(stems(start.rpartition(" ")[2]) & kind(category).heads)
+
+
+def _shows_skin(category: Category) -> bool:
+    spoken = kind(category)
+    return spoken.person or spoken.nouns[0].one in SKIN

@@ -79,15 +79,16 @@ def stems(text: str) -> frozenset[str]:
     return frozenset(map(stem, words_of(text)))
 
 
+def loose_spelling(name: str) -> str:
+    """What `apple` shares with `Apple` and `apples`. `K` and `k` are symbols and differ, as `1-2` does from `12`."""
+    words = " ".join(map(stem, spelling(name).split()))
+    return re.sub(r"(?<!\d) | (?!\d)", "", words) if len(name) > _SYMBOL else name
+
+
 def spelt_alike(names: Iterable[str], known: Iterable[str] = ()) -> tuple[str, str] | None:
-    """The first two that differ only as `apple` does from `Apple` or `apples`. `K` and `k` are symbols, and differ."""
-
-    def loosely(name: str) -> str:
-        words = " ".join(map(stem, spelling(name).split()))
-        return re.sub(r"(?<!\d) | (?!\d)", "", words) if len(name) > _SYMBOL else name  # `1-2` is not `12`
-
-    seen = {loosely(name): name for name in known}
-    pairs = ((seen.setdefault(loosely(name), name), name) for name in names)
+    """The first two that have one loose spelling."""
+    seen = {loose_spelling(name): name for name in known}
+    pairs = ((seen.setdefault(loose_spelling(name), name), name) for name in names)
     return next((pair for pair in pairs if pair[0] != pair[1]), None)
 
 

@@ -6,7 +6,8 @@ from segmill.engine.language.tokens import word_set
 PEOPLE = word_set(
     """person people human man woman boy girl child kid baby toddler teenager adult lady gentleman guy pedestrian
     rider cyclist skier surfer player athlete worker soldier officer policeman firefighter chef doctor nurse bride
-    groom dancer musician student tourist goalkeeper referee passenger customer swimmer smoker intruder"""
+    groom dancer musician student tourist goalkeeper referee passenger customer swimmer smoker intruder shopper
+    patient visitor persona"""
 )
 # Any person may also be one of the others, such as a pedestrian.
 BY_AGE_OR_SEX = word_set("man woman boy girl child kid baby toddler lady gentleman guy bride groom")
@@ -17,6 +18,8 @@ ANY_PERSON = (PEOPLE | YOUNG | GROWN) | word_set(
     """mother father mom dad husband wife brother sister boyfriend girlfriend friend opponent dude infant teen batter
     catcher umpire skateboarder snowboarder"""
 )
+# The colour of these might be taken for that of their skin.
+SKIN = ANY_PERSON | word_set("face head hand ped staff crew")
 MAYBE_CHILD = ANY_PERSON - GROWN - word_set("adult lady gentleman mother father mom dad husband wife")
 MAYBE_ADULT = ANY_PERSON - word_set("boy child kid baby toddler infant")
 

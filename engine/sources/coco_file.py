@@ -67,7 +67,10 @@ class SplitFields(msgspec.Struct, gc=False, kw_only=True):
     split: Any = None
     subset: Any = None
     set: Any = None
+    partition: Any = None
+    usage: Any = None
     is_train: Any = None
+    is_val: Any = None
     tags: Any = None
 
     def split_fields(self) -> dict[str, Any]:

@@ -25,7 +25,8 @@ from segmill.engine.sources.checks.contradictions import (
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
-from segmill.engine.sources.checks.unlabelled import doubt_conflicts, refuse_shifted
+from segmill.engine.sources.checks.unlabelled import doubt_conflicts, note_empty, refuse_shifted
+from segmill.engine.sources.class_files import CLASS_FILES
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
@@ -85,6 +86,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     keep_out_of_training(dataset)
     doubt_versions(path, dataset)
     skip_lesser_copies(dataset)
+    note_empty(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))
     if held_out and to_train_on and not dataset.training:
@@ -165,9 +167,10 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
 
 
 def _read_if_sound(unused: DatasetFormat, tree: Tree) -> LabelledDataset | None:
-    """Labels that are not used need not be sound."""
+    """Labels that are not used need not be sound, nor go by the class file."""
+    class_files = set(tree.called(*CLASS_FILES))
     try:
-        return unused.read(tree)
+        return unused.read(replace(tree, names=[name for name in tree.names if name not in class_files]))
     except SegmillError:
         return None
 

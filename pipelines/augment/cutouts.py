@@ -8,13 +8,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segmill.engine.bank.format import GRID, HEADER, Segment
+from segmill.engine.bank.format import GRID, HEADER, OtherSourceError, Segment
 from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.kernels.arrays import Host
 from segmill.pipelines.importing import import_bank
-from segmill.pipelines.importing.filling import OtherSourceError
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.score import score
 

@@ -38,7 +38,7 @@ from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.pipelines.compose.bare_backgrounds import keep_bare
-from segmill.pipelines.compose.leaks import require_fresh, require_none_held_out, require_one_class_each
+from segmill.pipelines.compose.leaks import parts_notes, require_fresh, require_none_held_out, require_one_class_each
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
@@ -93,6 +93,7 @@ class Job:
         return [
             *planner.catalogue.notes,
             *(planner.backgrounds.notes if planner.backgrounds else ()),
+            *parts_notes(planner.catalogue),
             *planner.kind.notes,
             *planner.caster.rules.notes,
             *(planner.regions.notes if planner.regions else ()),

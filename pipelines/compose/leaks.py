@@ -5,16 +5,18 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from segmill.engine.bank.format import Segment
-from segmill.engine.bank.origins import cut_from_photos, origins, refuse_namesakes
+from segmill.engine.bank.origins import cut_from_photos, looked_for, origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
-from segmill.engine.layout.choice.catalogue import Catalogue
+from segmill.engine.language.parts import Parts
+from segmill.engine.layout.choice.catalogue import Catalogue, listing
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 
 MOST_COMPARED = 50_000  # segments, since each one's record is read
 MOST_RECHECKED = 5000
+MOST_NOTES = 5
 
 
 def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -> None:
@@ -61,6 +63,19 @@ def copies_among(
     files = [entry.file for entry in dataset.photos if entry.file]
     places = originals([likeness for _, likeness in at_hand(pictures, dataset.folder, files)], own)
     return [(name, photos[place]) for (name, _), place in zip(pictures, places, strict=True) if place is not None]
+
+
+def parts_notes(catalogue: Catalogue) -> list[str]:
+    """A sample knows that a pasted person's face has no label, but most exports have no way to say so."""
+    parts = Parts(catalogue.categories)
+    names = {category.id: category.name for category in catalogue.categories}
+    known = list(map(looked_for, catalogue.banks))
+    notes = []
+    for whole in catalogue.pasted_categories():
+        shown = sorted(names[number] for number in parts.of(whole))
+        if shown := [name for name in shown if not all(own.find(name) for own in known)]:
+            notes.append(f"A pasted {whole.name!r} shows, with no label: {listing(shown)}. Its samples say so.")
+    return notes[:MOST_NOTES]
 
 
 def require_one_class_each(catalogue: Catalogue) -> None:

@@ -34,10 +34,6 @@ CAPTION = "text beside an object, erased as a caption"
 Read = tuple[list[str], list[Prepared | Skipped]]  # some items' identities, and what came of them
 
 
-class OtherSourceError(SegmillError):
-    """A bank holds other segments than its source gives now."""
-
-
 @dataclass(frozen=True)
 class ImportSummary:
     segments: int
@@ -102,11 +98,11 @@ def _fill(
         )
     if writer.header.categories != source.categories or state.get("seen", seen.hexdigest()) != seen.hexdigest():
         if done and state.get("rules") != RULES:
-            raise OtherSourceError(
+            raise layout.OtherSourceError(
                 f"{writer.folder} was imported by another release of segmill, so there is no telling whether it holds "
                 "these files. It still opens as it is. Import to a new folder, or replace it with `overwrite`."
             )
-        raise OtherSourceError(
+        raise layout.OtherSourceError(
             f"{writer.folder} is a bank of other segments, or of {writer.header.source} as it was before a change. "
             "Import to a new folder, or replace a local one with `overwrite`; `compose` can take several banks."
         )

@@ -117,7 +117,7 @@ def test_panoptic_pngs_and_ids_are_not_guessed(tmp_path):
     assert Bank(tmp_path / "bank").index["area"].tolist() == [900, 600]
     assert summary.skipped == {
         "a panoptic segment with no id of its own": 12,
-        "its panoptic PNG: the file could as well be another entry's": 2,
+        "its panoptic PNG: the file is missing": 2,
     }
 
 

@@ -33,7 +33,7 @@ SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
-FILLED = 0.9
+FILLED = 0.9  # of the least rectangle, by a mask that is one
 THIN = 10  # pixels. Any outline so thin is nearly its box
 ROUNDING = 1  # pixels
 

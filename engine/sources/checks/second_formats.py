@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from pycocotools import mask as coco
 
-from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
+from segmill.engine.language.inflection import loose_spelling
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
@@ -18,20 +18,24 @@ FEW = 2  # objects, which may have been corrected in one format only
 
 
 def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset, formats: tuple[str, str]) -> None:
-    """Skip each photo that has more objects in the other. Refuse a set whose classes have changed places.
+    """Skip each photo with more objects or other classes in the other. Refuse a set whose classes have moved.
 
     A class may have been renamed, or merged into another. But one that is still listed must have kept its name.
     """
     ours, theirs = (_names(own) for own in (dataset, other))
     listed = set(ours.values())
+    shared = listed.intersection(theirs.values())
     twins = {entry.file: entry for entry in other.photos if entry.file and entry.objects and not entry.fault}
     pairs = Counter[tuple[str, str]]()
     for entry in dataset.photos:
         if entry.fault or not (twin := twins.get(entry.file)):
             continue
         overlaps = _overlaps(entry, twin)
-        for row, column in np.argwhere(overlaps >= SAME_BOX).tolist():
-            pairs[ours.get(entry.objects[row].category_id, ""), theirs.get(twin.objects[column].category_id, "")] += 1
+        same = ((entry.objects[row], twin.objects[column]) for row, column in np.argwhere(overlaps >= SAME_BOX))
+        classes = [(ours.get(first.category_id, ""), theirs.get(second.category_id, "")) for first, second in same]
+        pairs.update(classes)
+        if any(own != name and {own, name} <= shared for own, name in classes):
+            entry.fault = Skipped(entry.photo.name, f"one of its objects has another class in {formats[1]}")
         lacking = (item for item, own in zip(twin.objects, overlaps.T, strict=True) if not (own >= SAME_OBJECT).any())
         if any(
             item.box and not (item.crowd or item.difficult) and theirs.get(item.category_id) in listed
@@ -49,7 +53,7 @@ def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset
 
 
 def _names(dataset: LabelledDataset) -> dict[int | None, str]:
-    return {category.id: spelling(category.name) for category in dataset.categories}
+    return {category.id: loose_spelling(category.name) for category in dataset.categories}
 
 
 def _overlaps(first: LabelledPhoto, second: LabelledPhoto) -> Host:

@@ -13,6 +13,7 @@ from segmill.engine.sources.finding.pairing import bare, shorter
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
+from segmill.engine.wording import counted
 
 FEW_FRAMES = 5
 
@@ -43,6 +44,13 @@ def doubt_unlabelled(tree: Tree, photos: list[LabelledPhoto], strays: list[str],
         else:
             continue
         entry.fault = Skipped(entry.photo.name, f"it has no label file, but {sign}")
+
+
+def note_empty(dataset: LabelledDataset) -> None:
+    """Tools save a file for each photo that was only opened. A COCO file has its own note."""
+    own = [entry for entry in dataset.training if entry.labels and not entry.fault and dataset.format != "coco"]
+    if empty := [entry.photo.name for entry in own if not (entry.objects or entry.left_out)]:
+        dataset.notes.append(f"Labelled as showing no object: {counted(len(empty), 'photo')}, such as {empty[0]}.")
 
 
 def doubt_conflicts(photos: list[LabelledPhoto]) -> None:

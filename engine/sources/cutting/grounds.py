@@ -13,7 +13,7 @@ from segmill.kernels.records import OWNING_ALPHA
 
 PAGE = "a picture on a plain page, which may be the object or only its photo (a 1-pixel margin keeps it whole)"
 FLAT = 12  # levels: the spread of colour in a printed symbol
-FILLED = 1
+FILLED = 1  # and in a painted ground
 SIDE = 160  # pixels, at which a mask is looked at
 CONVEX = 0.975  # of its hull
 SHEET = 0.97  # of the least rectangle round a mask, at any angle

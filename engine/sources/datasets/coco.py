@@ -118,14 +118,15 @@ def _find_photos(path: Path, content: CocoFile, root: Path | None = None) -> tup
 
 
 def _best_folder(content: CocoFile, folders: list[Path]) -> tuple[Path, list[Match]]:
-    """The first of the folders that have the most of them, and by the longest ends of their paths."""
+    """The first that has over half of them, by the longest ends of their paths. Failing that, the one with the most."""
     paths = any(re.search(r"[/\\]", photo.file_name or "") for photo, _ in content.photos)
     tried = []
     for folder in folders:
         matches = content.find_photos(folder)
-        found = sum(not match.fault for match in matches)
-        tried.append(((found, sum(match.name.count("/") for match in matches)), folder, matches))
-        if found == len(matches) and not paths:
+        depths = [match.name.count("/") for match in matches if not match.fault]
+        enough = 2 * len(depths) > len(matches)
+        tried.append(((enough, max(depths) if enough else len(depths)), folder, matches))
+        if enough and not paths:
             break
     return max(tried, key=lambda one: one[0])[1:]
 

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from segmill.engine.categories import Category, read_categories, spelling
+from segmill.engine.categories import Category, read_categories
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.language.inflection import loose_spelling
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
@@ -92,7 +93,7 @@ def read(tree: Tree) -> LabelledDataset:
 def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     photos, notes = _entries(tree, config)
     lists = _other_lists(tree, config, photos)
-    _require_one_order(tree, config, lists)
+    _require_one_order(tree, config, lists, photos)
     extras = Counter[str]()
     used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
     habits = RowHabits()
@@ -120,36 +121,43 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)
 
 
-def _require_one_order(tree: Tree, config: Config, lists: dict[Path, list[str]]) -> None:
+def _require_one_order(tree: Tree, config: Config, lists: dict[Path, list[str]], photos: list[LabelledPhoto]) -> None:
     """labelImg leaves the list that it numbered by among the label files, and merged sets keep their own lists.
 
-    The dataset's list may rename a class, but not move it. The lists of its parts must agree with each other too.
+    The dataset's list may rename a class for all the rows, but not move it. A list for only some must agree with it.
     """
-    numbers = {name: number for number, name in enumerate(config.names)}
-    in_parts = dict[int, tuple[str, Path]]()
+    numbers = {loose_spelling(name): number for number, name in enumerate(config.names)}
     for path, names in lists.items():
         for number, name in enumerate(names):
-            if numbers.get(name, number) != number:
+            if name not in config.names[number : number + 1] and numbers.get(loose_spelling(name), number) != number:
                 raise SegmillError(
-                    f"{name!r} is class {numbers[name]} in {config.file}, but {number} in {path}. "
+                    f"{name!r} is class {numbers[loose_spelling(name)]} in {config.file}, but {number} in {path}. "
                     "Make them agree, or keep the one that the rows go by."
                 )
-            if path.parent == tree.root:
+    labels = [entry.labels for entry in photos if entry.labels]
+    for number, own in enumerate(config.names):
+        others = {path: names[number] for path, names in lists.items() if number < len(names)}
+        for path, name in others.items():
+            if loose_spelling(name) == loose_spelling(own):
                 continue
-            other_name, other = in_parts.setdefault(number, (name, path))
-            if spelling(other_name) != spelling(name):
+            folders = tuple(_folder_of(tree, other) for other, same in others.items() if same == name)
+            if not all(file.startswith(folders) for file in labels):
                 raise SegmillError(
-                    f"Class {number} is {other_name!r} in {other}, but {name!r} in {path}. "
+                    f"Class {number} is {name!r} in {path}, but {own!r} in {config.file}. "
                     "Number all the rows by one list, and keep only that."
                 )
+
+
+def _folder_of(tree: Tree, path: Path) -> str:
+    """What the names of the files beside it begin with."""
+    return f"{path.parent.relative_to(tree.root).as_posix()}/".removeprefix("./")
 
 
 def _note_unchecked(tree: Tree, config: Config, lists: dict[Path, list[str]], photos: list[LabelledPhoto]) -> None:
     """A part of a merged set whose own list is shorter was not labelled for the later classes."""
     for path, names in lists.items():
         if len(names) < len(config.names) and path.parent != tree.root:
-            folder = f"{path.parent.relative_to(tree.root).as_posix()}/"
-            own = [entry for entry in photos if entry.labels.startswith(folder)]
+            own = [entry for entry in photos if entry.labels.startswith(_folder_of(tree, path))]
             later = frozenset(range(len(names) + 1, len(config.names) + 1))
             if later.isdisjoint(item.category_id for entry in own for item in entry.objects):
                 for entry in own:

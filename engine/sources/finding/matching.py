@@ -1,6 +1,7 @@
 """Finding the files that an annotation file names, all together, so that no file serves two entries."""
 
 import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +31,13 @@ def match_files(folder: Path, entries: Sequence[Sequence[str]], what: str) -> li
     if any(claim and claim.in_folder for claim in claims):
         # Some entries name this very folder, so one that names another in its place means another.
         claims = [claim if claim and (claim.whole or claim.in_folder) else None for claim in claims]
+    # Where a folder has the others, an entry's file is missing from it, and a namesake elsewhere is another's.
+    stated = [posixpath.dirname(paths[0].replace("\\", "/")) if paths else "" for paths in entries]
+    there = {own for own, claim in zip(stated, claims, strict=True) if own and claim and claim.whole}
+    claims = [
+        claim if claim and (claim.whole or own not in there) else None
+        for own, claim in zip(stated, claims, strict=True)
+    ]
     rivals = defaultdict[str, list[_Claim]](list)
     for claim in filter(None, claims):
         rivals[claim.name].append(claim)

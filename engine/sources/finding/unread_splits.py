@@ -56,10 +56,16 @@ def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> boo
         places = tokens and all(token.isdecimal() and int(token[:20]) <= len(photos) for token in tokens)
         folders = tokens and tokens <= {one.parent.name for one in photos}
         return bool(named or places or folders)
-    if 2 * named < max(len(photos), 1):
+    if 2 * named < max(len(photos), 1) and len(tokens.intersection(_groups(photos))) < 2:
         return False
     said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
     return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
+
+
+def _groups(photos: Sequence[PurePosixPath]) -> set[str]:
+    """Such as `patient7` or `video_02`, which a photo's folder is called or its name begins with."""
+    names = {name for one in photos for name in (one.parent.name, one.stem.rpartition("_")[0])}
+    return set(filter(_TELLING.fullmatch, names))
 
 
 def _has_split_column(text: str) -> bool:

@@ -284,3 +284,10 @@ def test_a_silhouette_is_not_put_on_a_ground_of_its_own_colour(tmp_path):
             assert left < 96 if label == "snow" else right > 96
             seen.add(label)
     assert seen == {"snow", "coal"}
+
+
+def test_a_run_names_the_parts_that_go_unlabelled_and_gives_no_face_a_colour(tmp_path):
+    scenes = Scenes(bank_of(tmp_path, ["person", "face"]), size=96, objects=3)
+    assert "A pasted 'person' shows, with no label: face. Its samples say so." in scenes.notes
+    texts = [said.text for index in range(20) for said in scenes[index].expressions]
+    assert any("face" in text for text in texts) and not any(colour in " ".join(texts) for colour in ("red", "green"))

@@ -154,3 +154,17 @@ def test_a_file_gets_no_other_folders_photos_of_the_same_names(tmp_path, name, o
             open_dataset(path)
         save_image(tmp_path / other / "a.png", made.pixels("a") // 2)
         assert open_dataset(path).folder == tmp_path / "images"
+
+
+@pytest.mark.parametrize("prefix", ["", "images/train/"])
+def test_a_deleted_photo_is_missing_whatever_else_has_its_name(tmp_path, prefix):
+    content = made.coco_content("abc")
+    for image in content["images"]:
+        save_image(tmp_path / "images/train" / image["file_name"], made.pixels(image["file_name"][0]))
+        for folder in ("images", "."):
+            save_image(tmp_path / folder / image["file_name"], made.pixels("d"))
+        image["file_name"] = prefix + image["file_name"]
+    (tmp_path / "images/train/b.png").unlink()
+    dataset = open_dataset(made.put(tmp_path / "annotations/instances_train.json", content))
+    found = [dataset.folder / entry.file for entry in dataset.photos if not entry.fault]
+    assert found == [tmp_path / "images/train/a.png", tmp_path / "images/train/c.png"]

@@ -49,6 +49,7 @@ def test_numbers_that_are_places_in_the_list(used, listed, first):
         ([1, 2], {"classes.txt": "ant\nbee"}, "count from 1"),
         ([0, 2], {"labels.txt": "__ignore__\n_background_\nant\nbee\ncow"}, "another list"),
         ([0], {"data.yaml": "names: [ant, bee]", "labels/classes.txt": "bee\nant"}, "'bee' is class 1"),
+        ([0], {"classes.txt": "1 bee\n0 ant"}, "numbers its lines in another order"),
         ([0], {"classes.txt": "2\nant\nbee"}, "doesn't look like"),
         ([0], {"classes.txt": "ant\nbee", "notes.json": {"categories": [{"id": 0, "name": "bee"}]}}, "'bee' is class"),
     ],
@@ -113,8 +114,10 @@ def test_coco_image_ids_that_are_off_by_one_are_refused(tmp_path):
     [
         ({"b/data.yaml": "names: [bee, ant]"}, "'bee' is class 1"),
         ({"b/obj.names": "bee"}, "'bee' is class 1"),
+        ({"b/obj.names": "Bees"}, "'Bees' is class 1"),
+        ({"b/obj.names": "lemon"}, "Class 0 is 'lemon'"),
         ({"classes.txt": "bee\nant"}, "'bee' is class 1"),
-        ({"a/labels/classes.txt": "ant", "b/labels/classes.txt": "cow"}, "Class 0 is 'ant'"),
+        ({"a/labels/classes.txt": "ant", "b/labels/classes.txt": "cow"}, "Class 0 is 'cow'"),
     ],
 )
 def test_merged_yolo_sets_that_number_their_classes_apart_are_refused(tmp_path, lists, cause):

@@ -278,3 +278,11 @@ def test_yolo_rows_with_no_names_give_way_to_the_labels_that_they_came_from(tmp_
 def test_a_mask_that_has_lost_half_of_its_object_is_not_cut_out(tmp_path):
     summary, _ = imported(coco(tmp_path, lambda set: set["annotations"][0].update(bbox=[8, 4, 80, 20])))
     assert summary.skipped == {"a mask that spans only a part of its own box": 1}
+
+
+def test_a_split_by_patient_is_not_passed_over(tmp_path):
+    for patient in ("patient1", "patient2"):
+        named(tmp_path / patient, "ant")
+    put(tmp_path / "metadata.csv", "patient_id,age,split\npatient1,50,train\npatient2,60,test")
+    with pytest.raises(SegmillError, match="seems to hold some photos out"):
+        open_dataset(tmp_path)
