@@ -6,6 +6,7 @@ from pathlib import Path
 
 from segmill.engine.categories import spelling
 from segmill.engine.io.likeness import likenesses, originals, same_picture
+from segmill.engine.sources.checks.copies import named_after
 from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import SET_ASIDE, is_set_aside, split_of_path
@@ -25,6 +26,7 @@ def barred_files(
     held_out = {name for name in pictures if _in_held_out_folder(name)} | _listed_as_held_out(folder, on_disk)
     if len(held_out) == len(pictures):  # they were asked for
         held_out.clear()
+    held_out |= set(filter(named_after(held_out), pictures)) if held_out else set()
     unseen = {pictures[name] for name in held_out} - {b""}
     barred = {name: HELD_OUT for name, picture in pictures.items() if name in held_out or picture in unseen}
     barred |= _misfiled(pictures)

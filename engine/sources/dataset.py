@@ -1,5 +1,6 @@
 """Opening a labelled dataset: a folder, a ZIP, or the file that describes it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ from segmill.engine.wording import counted
 
 FORMATS = "segmill.engine.sources.datasets"
 
+_RUNS = re.compile(r"(^|/)runs/(detect|segment|obb|pose)/")
 _kept = ContextVar[dict[Path, LabelledDataset]]("kept")
 
 
@@ -61,7 +63,7 @@ class DatasetFormat:
 def is_dataset(path: Path) -> bool:
     """Whether a folder or a ZIP has labels in any format. Nothing is unpacked."""
     if path.is_dir():
-        return bool(_formats_in(folder_tree(path)))
+        return bool(_formats_in(_without_runs(folder_tree(path))))
     with zip_tree(path) as tree:
         return bool(_formats_in(tree))
 
@@ -146,7 +148,8 @@ def _read_file(path: Path, beside: Beside) -> LabelledDataset:
 
 def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
     refuse_folders(path, beside)
-    tree = folder_tree(unpacked(path) if is_zip(path) else path)
+    whole = folder_tree(unpacked(path) if is_zip(path) else path)
+    tree = _without_runs(whole)
     found = _formats_in(tree)
     if not found:
         names = ", ".join(one.name for one in _formats())
@@ -162,8 +165,13 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
             compare_formats(path, dataset, twin, (chosen.name, other.name))
     rest = f" Its labels in {' and '.join(dataset.unread_formats)} are not read." if others else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
-    note_unlabelled(tree, dataset)
+    note_unlabelled(whole, dataset)
     return dataset
+
+
+def _without_runs(tree: Tree) -> Tree:
+    """Ultralytics leaves its predictions wherever it is run, and they look like a dataset."""
+    return replace(tree, names=[name for name in tree.names if not _RUNS.search(name)])
 
 
 def _read_if_sound(unused: DatasetFormat, tree: Tree) -> LabelledDataset | None:

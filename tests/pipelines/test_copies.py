@@ -290,6 +290,7 @@ def test_cutouts_that_are_held_out_or_of_a_doubtful_class_are_left_out(tmp_path)
     source = tmp_path / "in"
     kept = ["apple/a.png", "lime/a.png"]
     others = ["apple/test/t.png", "apple/listed.png", "apple/rejected/x.png", "apple/lime_03.png", "apple/twin.png"]
+    others += ["apple/val/IMG_1003.png", "apple/IMG_1003_rot15.png"]
     for seed, name in enumerate(kept + others):
         save_image(source / name, cut_from(seed))
     shutil.copy(source / "apple/test/t.png", source / "apple/t.png")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 
@@ -33,12 +33,13 @@ def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) 
         return []
     own = likenesses(dataset.folder, [entry.file for entry in training])
     theirs = likenesses(dataset.folder, held_out)
+    is_version = named_after(held_out)
     found = chain(
         _alike(dataset, training, own, theirs),
         _dull(dataset, training, own),
         _retouched(dataset),
         _turned_namesakes(training, own, held_out, theirs),
-        _named_after(training, held_out),
+        (entry for entry in training if is_version(entry.file)),
     )
     # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
     families = {photo_family(entry.file) for entry in found}
@@ -108,15 +109,17 @@ def _turned_namesakes(
             yield entry
 
 
-def _named_after(training: list[LabelledPhoto], held_out: list[str]) -> Iterator[LabelledPhoto]:
-    """`IMG_0012_b` is made from `IMG_0012`, and so are both `aug_IMG_0012` and `IMG_0012_flip2`."""
+def named_after(held_out: Collection[str]) -> Callable[[str], bool]:
+    """A test of files. `IMG_0012_b` is made from `IMG_0012`, and so are both `aug_IMG_0012` and `IMG_0012_flip2`."""
     stems = {photo_stem(_family_name(file)) for file in held_out}
     sources = {source for file in held_out for source in _sources(file)}
     retouched = set(map(_before_retouching, held_out)) - {""}
-    for entry in training:
-        own = photo_stem(_family_name(entry.file))
-        if own in sources or not stems.isdisjoint(_sources(entry.file)) or _before_retouching(entry.file) in retouched:
-            yield entry
+
+    def is_version(file: str) -> bool:
+        own = photo_stem(_family_name(file))
+        return own in sources or not stems.isdisjoint(_sources(file)) or _before_retouching(file) in retouched
+
+    return is_version
 
 
 def _sources(file: str) -> set[str]:

@@ -7,9 +7,11 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import printable
 from segmill.engine.language.inflection import loose_spelling
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
 from segmill.engine.sources.source import Skipped
+from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
 
 SAME_BOX = 0.9  # their IoU
@@ -20,14 +22,21 @@ FEW = 2  # objects, which may have been corrected in one format only
 def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset, formats: tuple[str, str]) -> None:
     """Skip each photo with more objects or other classes in the other. Refuse a set whose classes have moved.
 
-    A class may have been renamed, or merged into another. But one that is still listed must have kept its name.
+    The other's splits count too. A class may have been renamed, or merged into another, but one that is still
+    listed must have kept its name.
     """
     ours, theirs = (_names(own) for own in (dataset, other))
     listed = set(ours.values())
     shared = listed.intersection(theirs.values())
     twins = {entry.file: entry for entry in other.photos if entry.file and entry.objects and not entry.fault}
+    splits = {entry.file: entry.split for entry in other.photos if entry.file}
+    if unread := sorted(twins.keys() - {entry.file for entry in dataset.photos}):
+        photos = counted(len(unread), "photo")
+        dataset.notes.append(f"Labelled only in {formats[1]}, and left out: {photos}, such as {printable(unread[0])}.")
     pairs = Counter[tuple[str, str]]()
     for entry in dataset.photos:
+        if entry.split == "train":
+            entry.split = splits.get(entry.file, "train")
         if entry.fault or not (twin := twins.get(entry.file)):
             continue
         overlaps = _overlaps(entry, twin)

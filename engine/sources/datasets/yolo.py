@@ -42,6 +42,8 @@ from segmill.engine.wording import counted
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
 KEYPOINTS = "keypoints"
+FEW_FILES = 3
+MOST_BEYOND = 0.1  # of the label files, that may have a class beyond the list by a slip
 
 _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
 # With a name for its class, or with commas. It is refused, but as YOLO.
@@ -97,6 +99,7 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     extras = Counter[str]()
     used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
     habits = RowHabits()
+    beyond = Counter[bool]()  # label files, by whether they have a class that the list lacks
     for entry in photos:
         entry.shown_upright = True
         measure(entry, tree.root)
@@ -104,12 +107,18 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
             try:
                 rows = _rows(tree.root / entry.labels)
                 used[entry.split].update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
+                beyond[any(len(row) >= 5 and row[0] >= len(config.names) for _, row in rows)] += 1
                 habits.add(row for _, row in rows if _extra(row, config) != KEYPOINTS)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
     for numbers in used.values():
         _require_same_numbers(config, numbers)
+    if beyond[True] >= max(FEW_FILES, MOST_BEYOND * beyond.total()):
+        raise SegmillError(
+            f"{beyond[True]:,} of {beyond.total():,} label files have a class that {config.file} lacks, so the others' "
+            "numbers may go by a longer list too. Name every class that the rows have."
+        )
     _note_unchecked(tree, config, lists, photos)
     habits.refuse_other_columns(tree.root)
     if config.task == "obb" or (config.task != "segment" and are_oriented(photos)):

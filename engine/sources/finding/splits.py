@@ -52,7 +52,8 @@ _FOLDER = re.compile(
 _HELD_OUT_WORD = re.compile("|".join(sorted((word for word in _WORDS if _WORDS[word] != "train"), key=len)[::-1]))
 _SET_ASIDE = re.compile(
     r"(to )?(reject|discard|ignor|exclud|delet|remov)e?[ds]?|trash|wrong|unused|(bad|wrong) (labels?|annotations?)"
-    r"|to ?do|to (label|annotate)|un(labell?ed|annotated)|predict\d*|(do not|don'?t|not for) (use|train(ing)?)"
+    r"|to ?do|to (label|annotate)|un(labell?ed|annotated)|predict\d*|backups?"
+    r"|(old )?(do not|don'?t|not for) (use|train(ing)?)"
 )
 _DOUBLE = re.compile("(test)-dev|(train)[_+-]val(?![a-z]|.test)", re.IGNORECASE)  # each is one split
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

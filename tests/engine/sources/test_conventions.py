@@ -323,3 +323,11 @@ def test_frames_and_labels_that_are_counted_apart_are_refused(tmp_path, labels):
             open_dataset(tmp_path)
     else:
         assert len(made.faults(tmp_path)) == 1
+
+
+def test_a_list_that_many_files_go_past_is_in_doubt(tmp_path):
+    for stem in "bcd":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+        put(tmp_path / f"labels/{stem}.txt", "2 .5 .5 .2 .2")
+    with pytest.raises(SegmillError, match="3 of 4 label files have a class"):
+        open_dataset(yolo(tmp_path, [0, 1], {"classes.txt": "ant\ncow"}))

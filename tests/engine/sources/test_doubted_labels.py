@@ -286,3 +286,14 @@ def test_a_split_by_patient_is_not_passed_over(tmp_path):
     put(tmp_path / "metadata.csv", "patient_id,age,split\npatient1,50,train\npatient2,60,test")
     with pytest.raises(SegmillError, match="seems to hold some photos out"):
         open_dataset(tmp_path)
+
+
+def test_predictions_that_ultralytics_has_left_are_no_labels(tmp_path):
+    save_image(made.labelme(tmp_path) / "runs/segment/predict/a.png", made.pixels("a"))
+    put(tmp_path / "runs/segment/predict/labels/a.txt", "0 .5 .5 .2 .2")
+    made.assert_is_the_set(tmp_path)
+
+
+def test_a_converted_set_keeps_the_splits_of_its_first_labels(tmp_path):
+    made.coco(tmp_path, "images", "annotations/instances_{}.json")
+    made.assert_is_the_set(made.yolo(tmp_path, "images", "labels", config=""))
