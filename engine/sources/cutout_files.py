@@ -1,7 +1,7 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from pathlib import Path
 
 from segmill.engine.categories import spelling
@@ -19,22 +19,24 @@ MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the b
 
 
 def barred_files(
-    folder: Path, on_disk: Mapping[str, str], hashes: Mapping[str, bytes], firsts: Mapping[bytes, bytes]
+    folder: Path, on_disk: Mapping[str, str], files: Iterable[tuple[str, bytes]], firsts: Mapping[bytes, bytes]
 ) -> dict[str, str]:
-    """The reasons, by name. `on_disk` has the name of each file that is in no archive, and `hashes` all names'."""
-    pictures = {name: firsts.get(digest, digest) for name, digest in hashes.items()}
-    held_out = {name for name in pictures if _in_held_out_folder(name)} | _listed_as_held_out(folder, on_disk)
-    if len(held_out) == len(pictures):  # they were asked for
+    """The reasons, by name. `files` are names and hashes, and `on_disk` has the name of each that is in no archive."""
+    pictures = [(name, firsts.get(digest, digest)) for name, digest in files]
+    names = {name for name, _ in pictures}
+    held_out = set(filter(_in_held_out_folder, names)) | _listed_as_held_out(folder, on_disk)
+    if held_out == names:  # they were asked for
         held_out.clear()
-    held_out |= set(filter(named_after(held_out), pictures)) if held_out else set()
-    unseen = {pictures[name] for name in held_out} - {b""}
-    barred = {name: HELD_OUT for name, picture in pictures.items() if name in held_out or picture in unseen}
-    barred |= _misfiled(pictures)
+    if held_out:
+        held_out |= set(filter(named_after(held_out), names))
+    unseen = {picture for name, picture in pictures if name in held_out} - {b""}
+    barred = {name: HELD_OUT for name, picture in pictures if name in held_out or picture in unseen}
+    barred |= _misfiled(names)
     # One label is wrong, and only the user knows which.
     first = dict[bytes, str]()
-    tops = ((name.partition("/")[0], picture) for name, picture in pictures.items() if picture)
+    tops = ((name.partition("/")[0], picture) for name, picture in pictures if picture)
     twins = {picture for top, picture in tops if first.setdefault(picture, top) != top}
-    return barred | {name: TWIN for name, picture in pictures.items() if picture in twins}
+    return barred | {name: TWIN for name, picture in pictures if picture in twins}
 
 
 def _misfiled(names: Collection[str]) -> dict[str, str]:

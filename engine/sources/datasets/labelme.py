@@ -151,7 +151,7 @@ def _has_placeholder(content: _File) -> bool:
 
 def _shows_other_picture(labels: Path, photo: Path) -> bool:
     """labelme shows the copy in its own file, and so hides that the photo has been edited since."""
-    if photo.stat().st_mtime <= labels.stat().st_mtime:
+    if not photo.is_file() or photo.stat().st_mtime <= labels.stat().st_mtime:
         return False
     data = read_json(labels, _File, "a LabelMe file").image_data
     with suppress(msgspec.DecodeError):

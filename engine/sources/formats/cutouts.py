@@ -127,9 +127,9 @@ def folder_source(
         raise SegmillError(f'No key of {metadata} matches a folder. Its keys should be "category_subcategory".')
     unmatched = sorted(set(entries) - set(keys.values()))
     hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
-    by_name = {on_disk[file]: digest for file, digest in hashes.items()} | dict(in_archives)
+    files = [*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives]
     firsts = first_copies(folder, on_disk)
-    barred = barred_files(folder, on_disk, by_name, firsts)
+    barred = barred_files(folder, on_disk, files, firsts)
 
     def items() -> Iterator[Item]:
         yield from (Skipped(key, "a metadata key that matches no folder") for key in unmatched)
