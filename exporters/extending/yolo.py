@@ -21,7 +21,7 @@ class Yolo(Extension):
         super().__init__(target)
         file = target.dataset.class_file
         self._yaml = None
-        if not file or file.suffix.lower() not in (".yaml", ".yml"):
+        if not (file and target.dataset.configured):
             return
         config = read_config(file)
         if config.keypoint_columns:

@@ -16,7 +16,7 @@ from pycocotools import mask as coco
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import MAX_PIXELS, SUFFIXES, UnusableError, read_ids
-from segmill.engine.io.likeness import Likeness, file_thumbnail, poses_alike
+from segmill.engine.io.likeness import plainly_differ
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, find_class_file
 from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
@@ -155,8 +155,7 @@ def _shows_other_picture(labels: Path, photo: Path) -> bool:
         return False
     data = read_json(labels, _File, "a LabelMe file").image_data
     with suppress(msgspec.DecodeError):
-        pictures = [Likeness(b"", file_thumbnail(file)) for file in (msgspec.json.decode(data, type=bytes), photo)]
-        return all(one.whole for one in pictures) and 0 not in poses_alike(*pictures)
+        return plainly_differ(msgspec.json.decode(data, type=bytes), photo)
     return False
 
 

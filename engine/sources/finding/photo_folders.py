@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.likeness import Likeness, file_thumbnail, poses_alike
+from segmill.engine.io.likeness import plainly_differ
 from segmill.engine.sources.finding.splits import split_of_path, split_of_stem
 
 MOST_FOLDERS = 300  # that are looked into
@@ -67,7 +67,7 @@ def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root
     others = [folder for folder in fitting if not splits[folder] or not (split or found)]
     first, *rivals = own or [found] * bool(found) + others or [None]
     for rival in rivals:
-        if first and rival and any(_differ(first / name, rival / name) for name in names):
+        if first and rival and any(plainly_differ(first / name, rival / name) for name in names):
             raise SegmillError(
                 f"Both {first} and {rival} have photos with the names in {annotations}, and they are other pictures. "
                 "Move the file into the folder of its own."
@@ -89,8 +89,3 @@ def _below(base: Path) -> Iterator[Path]:
     yield from tops
     for top in tops:
         yield from inner(top)
-
-
-def _differ(first: Path, second: Path) -> bool:
-    pictures = [Likeness(b"", file_thumbnail(path)) for path in (first, second)]
-    return all(one.whole for one in pictures) and 0 not in poses_alike(*pictures)
