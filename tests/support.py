@@ -1,8 +1,5 @@
 """Helpers that several test files share."""
 
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +10,6 @@ from segmill.exporters.dataset.shards import read_dataset
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
-
-
-def run_cli(*arguments, **options):
-    """The installed command, as a user runs it. No failure may show a traceback."""
-    command = [Path(sys.executable).with_name("segmill"), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
-    assert "Traceback" not in done.stderr, done.stderr
-    done.stderr = re.sub(r"^Compiling the kernels.*\n", "", done.stderr, flags=re.MULTILINE)  # whichever test is first
-    return done
 
 
 def samples_of(folder):

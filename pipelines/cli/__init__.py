@@ -25,6 +25,7 @@ from segmill.pipelines.cli import (
 from segmill.pipelines.cli.terminal import flags, say, with_flags
 
 STOP_SECONDS = 30  # for tidying up after Ctrl-C
+EXIT_SECONDS = 3  # and then for threads to end
 
 app = typer.Typer(
     help="Paste object cut-outs into scenes, and write exactly labelled training images.",
@@ -68,3 +69,6 @@ def main() -> None:
             raise
         say("Error: The GPU ran out of memory. Lower the model's `batch` setting, or --cache-mb.", sys.stderr)
         sys.exit(1)
+    finally:
+        if signal.alarm(0):
+            signal.alarm(EXIT_SECONDS)

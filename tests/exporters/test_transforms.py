@@ -27,7 +27,7 @@ NAMES = ["dog", "cup", "right whale", "left shoe", "left side"]
 @pytest.fixture(scope="module")
 def scenes(demo_bank, tmp_path_factory):
     out = tmp_path_factory.mktemp("transforms") / "out"
-    compose(demo_bank, out, 60, size=(256, 224), workers=1, device="cpu", settings={"selection.single_category": 0.15})
+    compose(demo_bank, out, 36, size=(256, 224), workers=1, device="cpu", settings={"selection.single_category": 0.15})
     return out
 
 

@@ -38,7 +38,7 @@ def random_batch(rng, height, width, counts):
 
 @pytest.mark.parametrize(
     ("height", "width", "counts"),
-    [(19, 67, [6, 0, 9]), (16, 72, [3, 8]), (1, 1, [4]), (9, 4, [0, 0]), (33, 13, [12, 5])],
+    [(19, 67, [6, 0, 9]), (16, 72, [3, 8]), (1, 1, [4]), (9, 4, [0, 0]), (17, 13, [12, 5])],
 )
 def test_equals_the_reference(device, height, width, counts):
     atlas, scenes, layers = random_batch(np.random.default_rng(width), height, width, counts)

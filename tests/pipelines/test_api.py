@@ -13,7 +13,8 @@ import simplejpeg
 
 from segmill import api
 from segmill.api import LayoutSettings, Paste, Recipe, Scenes, SegmillError, compose, read_dataset
-from tests.support import files_in, mask_of, run_cli
+from tests.command import run_cli
+from tests.support import files_in, mask_of
 
 ONE = {"workers": 1, "device": "cpu"}
 

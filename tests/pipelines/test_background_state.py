@@ -11,7 +11,8 @@ from segmill.engine.backgrounds.photos import photos_in
 from segmill.engine.errors import SegmillError
 from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines.compose import compose
-from tests.support import files_in, run_cli, save_image
+from tests.command import run_cli
+from tests.support import files_in, save_image
 
 ONE = {"size": 64, "objects": 1, "shard_size": 2, "workers": 1, "device": "cpu"}
 CANVAS = Canvas(64, 64, 90)

@@ -18,8 +18,9 @@ from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines.compose import compose
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.run.progress import Progress
+from tests.command import run_cli, run_installed
 from tests.outside_checker import check_dataset
-from tests.support import files_in, mask_of, run_cli, samples_of
+from tests.support import files_in, mask_of, samples_of
 
 SMALL = {"size": (128, 96), "shard_size": 10, "workers": 1, "device": "cpu"}
 
@@ -146,8 +147,8 @@ def test_a_script_with_no_main_guard_uses_workers_and_never_imports_torch(demo_b
 
 
 def test_the_demo_and_the_doctor(tmp_path):
-    for _ in range(2):
-        done = run_cli("demo", tmp_path / "demo", "--count", 6, "--device", "cpu")
+    for run in (run_installed, run_cli):
+        done = run("demo", tmp_path / "demo", "--count", 6, "--device", "cpu")
         assert done.returncode == 0 and "Numba on the CPU" in done.stderr and "has 6 images" in done.stdout
     assert min(Image.open(tmp_path / "demo" / "preview.png").size) > 1000
     assert compose(tmp_path / "demo" / "bank", tmp_path / "more", 2, **SMALL).made == 2

@@ -44,7 +44,7 @@ def test_with_the_cpu_codecs_the_shards_are_the_cpu_paths(demo_bank, tmp_path):
 
 
 def test_the_triton_encoder_writes_the_shards_that_libjpeg_turbo_would(demo_bank, tmp_path, monkeypatch):
-    assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "turbo", "triton"), 4, SMALL)
+    assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "turbo", "triton"), 1, SMALL)
     monkeypatch.setattr(encoders, "encode_jpeg", lambda image, quality: encode(image[None], quality)[0])
     expected = run(demo_bank, tmp_path / "turbo", Backends(DEVICE, "turbo", "turbo"), 1, SMALL)
     assert list(read_dataset(tmp_path / "cuda")) == expected

@@ -17,9 +17,10 @@ from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines import describe as job
 from segmill.pipelines.compose import compose
 from segmill.pipelines.describe import describe
+from tests.command import run_installed
 from tests.mock_llm import HANG_UP, MODEL, STALL, in_turn, mock_llm, refusal
 from tests.outside_checker import check_dataset
-from tests.support import run_cli, samples_of
+from tests.support import samples_of
 
 
 def writer(prompt):
@@ -86,7 +87,7 @@ def test_the_command_replaces_and_keeps_the_key_to_itself(dataset, mock, tmp_pat
     out = tmp_path / "out"
     mock.answer = in_turn(refusal(500, key, retry_after_ms="1"), writer)
     flags = "--server", mock.url, "--model", MODEL, "--replace", "--key-variable", "MINE", "--guidance", "Be brief."
-    done = run_cli("describe", dataset, out, *flags, env=os.environ | {"MINE": key, "OPENAI_LOG": "debug"})
+    done = run_installed("describe", dataset, out, *flags, env=os.environ | {"MINE": key, "OPENAI_LOG": "debug"})
     assert done.returncode == 0 and "25  unknown id" in done.stdout
     assert {expression.source for sample in samples_of(out) for expression in sample.expressions} == {"model"}
     assert all(key in request.headers["authorization"] and "Be brief." in request.prompt for request in mock.requests)

@@ -11,8 +11,9 @@ from segmill.engine.metrics.overlap import Overlaps
 from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines.evaluate import count_attributes, evaluate_gap, evaluate_masks, read_expressions
 from segmill.pipelines.export import export
+from tests.command import run_cli
 from tests.mock_llm import MODEL, mock_llm
-from tests.support import mask_of, run_cli
+from tests.support import mask_of
 
 
 @pytest.fixture(scope="module")

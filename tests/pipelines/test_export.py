@@ -15,8 +15,9 @@ from segmill.pipelines.compose import compose
 from segmill.pipelines.export import FORMATS, export
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.verify import verify
+from tests.command import run_cli
 from tests.exporters.made import contents, drawn, load, scene, thing, write_dataset
-from tests.support import mask_of, run_cli, samples_of
+from tests.support import mask_of, samples_of
 
 
 def detections(dataset):

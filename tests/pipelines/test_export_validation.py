@@ -13,8 +13,9 @@ from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines.compose import compose
 from segmill.pipelines.export import FORMATS, export
 from segmill.pipelines.importing import import_bank
+from tests.command import run_cli
 from tests.exporters.made import CATEGORIES, contents, load, rectangle, scene, thing, write_dataset
-from tests.support import block, run_cli, samples_of, save_image
+from tests.support import block, samples_of, save_image
 
 SMALL = {"size": 96, "objects": 2, "shard_size": 4, "workers": 1, "device": "cpu"}
 

@@ -17,7 +17,8 @@ from segmill.engine.errors import SegmillError
 from segmill.pipelines.compose import compose
 from segmill.pipelines.run.placement import placement
 from segmill.pipelines.verify import verify
-from tests.support import files_in, run_cli
+from tests.command import run_cli
+from tests.support import files_in
 
 COUNT = 1200
 SETTINGS = {"size": 128, "shard_size": 40}

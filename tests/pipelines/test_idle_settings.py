@@ -7,7 +7,8 @@ from segmill.pipelines.compose.job import open_job
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.recipes.recipe import make_recipe
 from segmill.pipelines.run.progress import Progress
-from tests.support import block, run_cli, save_image
+from tests.command import run_cli
+from tests.support import block, save_image
 
 ONE = {"size": 128, "workers": 1, "device": "cpu"}
 

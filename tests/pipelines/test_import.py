@@ -11,7 +11,8 @@ from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.pipelines.importing import filling, import_bank
 from segmill.pipelines.run.progress import Progress
-from tests.support import block, files_in, run_cli, save_image
+from tests.command import run_cli
+from tests.support import block, files_in, save_image
 
 
 def keys(folder):

@@ -8,14 +8,15 @@ import zlib
 
 import pytest
 
-from tests.support import block, run_cli, save_image
+from tests.command import run_installed
+from tests.support import block, save_image
 
 
 def capped(*arguments):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
-    done = run_cli(*arguments, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    done = run_installed(*arguments, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
     assert done.returncode == 1
     return done.stderr
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from segmill.api import Bank, SegmillError, compose, describe, export, import_bank, score, verify
+from tests.command import run_cli
 from tests.mock_llm import mock_llm
-from tests.support import block, run_cli, save_image
+from tests.support import block, save_image
 
 SMALL = {"size": 64, "shard_size": 2, "workers": 1, "device": "cpu"}
 

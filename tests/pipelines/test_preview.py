@@ -17,7 +17,8 @@ from segmill.exporters.dataset.manifest import shard_name
 from segmill.pipelines.compose import compose
 from segmill.pipelines.importing import import_bank
 from segmill.pipelines.preview import preview
-from tests.support import block, mask_of, run_cli, samples_of, save_image
+from tests.command import run_cli
+from tests.support import block, mask_of, samples_of, save_image
 
 NAMES = ["<script>document.title='run'</script>", "</script>", "../x", '"><img src=x onerror=alert(1)>', "猫 &amp;"]
 

@@ -7,9 +7,10 @@ from segmill.exporters.dataset.manifest import read_manifest
 from segmill.pipelines.compose import compose
 from segmill.pipelines.recipes.recipe import READY, make_recipe
 from segmill.pipelines.score import score
+from tests.command import run_cli
 from tests.made_data import CATEGORIES, LVIS_COUNT
 from tests.outside_checker import check_dataset
-from tests.support import run_cli, samples_of
+from tests.support import samples_of
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in READY.glob("*.toml")))

@@ -17,8 +17,9 @@ from segmill.pipelines import score as job
 from segmill.pipelines.compose import compose
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.score import SAVED, score
+from tests.command import run_cli
 from tests.engine.scoring.damage import damaged_bank
-from tests.support import run_cli, samples_of
+from tests.support import samples_of
 
 
 @pytest.fixture(scope="module")

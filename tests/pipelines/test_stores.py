@@ -22,8 +22,9 @@ from segmill.pipelines.importing import import_bank
 from segmill.pipelines.preview import preview
 from segmill.pipelines.score import score
 from segmill.pipelines.verify import verify
+from tests.command import run_cli
 from tests.pipelines.test_compose import Interrupt
-from tests.support import block, files_in, run_cli, save_image
+from tests.support import block, files_in, save_image
 
 SMALL = {"size": 96, "shard_size": 10, "workers": 1, "device": "cpu"}
 

@@ -22,8 +22,9 @@ from segmill.pipelines.export import export
 from segmill.pipelines.preview import preview
 from segmill.pipelines.synres import synres
 from segmill.pipelines.verify import verify
+from tests.command import run_cli
 from tests.outside_checker import check_dataset
-from tests.support import mask_of, run_cli, samples_of, save_image
+from tests.support import mask_of, samples_of, save_image
 
 SMALL = {"size": 384, "shard_size": 2, "mosaics": 3}
 OUTLIER = "the wall"

@@ -11,8 +11,8 @@ from segmill.exporters.dataset.manifest import sample_key
 from segmill.exporters.dataset.shards import Stored
 from segmill.pipelines.export import export
 from segmill.pipelines.verify import verify
+from tests.command import run_cli
 from tests.exporters.made import UNVALIDATED, grey_jpeg, rectangle, scene, thing, write_dataset
-from tests.support import run_cli
 
 DOG = thing(1, rectangle(10, 10, 20, 20))
 GOOD = scene([DOG], [Expression("the dog", "attribute", [1])])

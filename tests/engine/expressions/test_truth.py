@@ -34,12 +34,13 @@ def check_all(samples, nouns):
     return checked
 
 
-def test_twenty_thousand_expressions_are_true_and_unambiguous(demo_bank, tmp_path):
+@pytest.mark.parametrize("scenes", [600, pytest.param(1700, marks=pytest.mark.slow)])
+def test_thousands_of_expressions_are_true_and_unambiguous(demo_bank, tmp_path, scenes):
     settings = {"selection.single_category": 0.15, "layout.rotate": 0.3}
-    samples, nouns = composed(demo_bank, tmp_path, 1650, settings=settings)
-    assert check_all(samples, nouns) >= 20_000
+    samples, nouns = composed(demo_bank, tmp_path, scenes, settings=settings)
+    assert check_all(samples, nouns) >= 12 * scenes
     sizes = Counter(min(len(e["targets"]), 2) for sample in samples for e in sample["expressions"])
-    assert min(sizes[0], sizes[1], sizes[2]) > 1000
+    assert min(sizes[0], sizes[1], sizes[2]) > 0.6 * scenes
 
 
 def test_segments_from_photos_get_three_of_each_type(coco_bank, tmp_path):
