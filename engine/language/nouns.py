@@ -15,6 +15,7 @@ from segmill.engine.language.uncounted import MASS, PAIRS, PLURAL_ONLY
 
 OR = " or "
 _JOINED = re.compile(r"(?<=[A-Za-z][a-z]{2})(?=[A-Z][a-z]{2})")
+_BEFORE_CODE = re.compile(r"(?<=[a-z]{3})(?=[A-Z]?\d)")  # `screwM4` is a screw
 _CODE = re.compile(r"[A-Z]{1,3}|\d*[A-Za-z]?[Ss]")  # `GPS` and the cards `AS` and `10s` are no plurals
 _MACHINES = ("CD player", "DVD player", "record player", "music player", "MP3 player", "cassette player")
 
@@ -125,7 +126,7 @@ def kind(category: Category) -> Kind:
     names[1:] = [other for other in names[1:] if not _is_broad(other)]
     choices = [choice for each in names for choice in each.split(OR)]
     heads = frozenset(stem(word) for each in choices for word in words_of(_split(each)[1])[-1:] or [each])
-    words = stems(" ".join([category.name, *names, category.supercategory])) | heads
+    words = stems(" ".join([category.name, _BEFORE_CODE.sub(" ", name), *names, category.supercategory])) | heads
     heads |= {joined for each in names if (joined := stem(each.replace(" ", ""))) in _related_stems()}  # "hotdog"
     kin = frozenset(other for word in heads for other in _related_stems().get(word, ()))
     # A pocketknife is a knife.

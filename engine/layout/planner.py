@@ -109,6 +109,14 @@ class Planner:
                 "layout.regions: no object of these sizes can stand in the regions and stay in sight. A region holds "
                 "objects' feet, so leave room above it."
             )
+        notes = self._check_sizes(plan)
+        if self._may_blend_in and 2 * replace(plain, drops_hidden=True).plan(fullest).counts.sum() < plan.counts.sum():
+            notes.append(
+                "Most objects are left out, being flat in the backgrounds' own colour. Give other backgrounds."
+            )
+        return notes
+
+    def _check_sizes(self, plan: Plan) -> list[str]:
         if not self._reaches_sizes or not plan.counts.any():
             return []
         wanted = np.zeros(plan.areas.shape)
@@ -223,11 +231,12 @@ class Planner:
         return np.asarray(draws(self.seed, Purpose.EMPTY, indices, 1)[:, 0] < self.layout.empty)
 
     @property
+    def _may_blend_in(self) -> bool:
+        return isinstance(self.backgrounds, Photos) and any(bank.header.silhouettes for bank in self.catalogue.banks)
+
+    @property
     def _may_lack_room(self) -> bool:
-        blend_in = isinstance(self.backgrounds, Photos) and any(
-            bank.header.silhouettes for bank in self.catalogue.banks
-        )
-        return isinstance(self.backgrounds, Hosts) or self.regions is not None or blend_in
+        return isinstance(self.backgrounds, Hosts) or self.regions is not None or self._may_blend_in
 
     def _crops(self, indices: Host) -> Host:
         if not self.backgrounds:

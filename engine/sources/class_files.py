@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,17 @@ def only_list(tree: Tree, names: tuple[str, ...]) -> Path | None:
     if other := next((path for path in others if read_text(path).split() != read_text(first).split()), None):
         raise SegmillError(f"{first} and {other} list different classes. Make them agree, or keep one.")
     return first
+
+
+def require_list_for_all(tree: Tree, path: Path, labels: Iterable[str]) -> None:
+    """Of training labels that only number their classes. A list that lies among some is not the others' too."""
+    folders = tuple(tree.folder_of(tree.root / name) for name in tree.called(path.name.lower()))
+    covered = {name.startswith(folders): name for name in labels}
+    if len(covered) > 1:
+        raise SegmillError(
+            f"{path} lies with only some of the labels, so {tree.root / covered[False]} may number other classes. "
+            f"If the list is for all, move it to {tree.root}."
+        )
 
 
 def find_class_file(tree: Tree) -> ClassFile | None:

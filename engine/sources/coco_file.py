@@ -1,5 +1,6 @@
 """A COCO, LVIS or panoptic annotation file. Masks stay as unparsed JSON until a worker needs them."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container
@@ -23,6 +24,7 @@ NO_CLASS = ("_background_", "__background__", IGNORE)  # labelme's and torchvisi
 
 _NULL = msgspec.Raw(b"null")
 _EMPTY = (b"null", b"[]", b"{}", b'""')
+_ANNOTATIONS = re.compile(r'"annotations"\s*:')
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 _PLAIN_RUNS = re.compile(rb'"counts"\s*:\s*\[')
 _SAID_TO_BE_A_CROWD = re.compile(rb'"is_?crowd"\s*:\s*"?(true|1)', re.IGNORECASE)
@@ -212,7 +214,15 @@ def _parse(path: Path, shape: Any) -> Any:
     text = read_text(path)
     if "NaN" in text or "Infinity" in text:
         text = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "null", text)
-    return parse_json(text, path, shape, "a COCO, LVIS or panoptic annotation file")
+    content = parse_json(text, path, shape, "a COCO, LVIS or panoptic annotation file")
+    if len(_ANNOTATIONS.findall(text)) > 1 and _top_keys(text).count("annotations") > 1:
+        raise SegmillError(f"{path} has two lists of annotations, and JSON keeps only the last. Join them.")
+    return content
+
+
+def _top_keys(text: str) -> list[str]:
+    keys: list[str] = json.loads(text, object_pairs_hook=lambda pairs: [key for key, _ in pairs])
+    return keys
 
 
 def _is_brushed(annotation: Annotation) -> bool:

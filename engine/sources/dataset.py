@@ -15,14 +15,8 @@ from segmill.engine import plugins
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.checks.contradictions import (
-    doubt_boxes,
-    refuse_cornered,
-    refuse_misfiled,
-    refuse_numbered_names,
-    refuse_overhanging,
-    refuse_placeless,
-)
+from segmill.engine.sources.checks.box_units import check_boxes
+from segmill.engine.sources.checks.class_names import refuse_misfiled, refuse_numbered_names
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
@@ -74,16 +68,12 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     if (kept := _kept.get({}).get(path)) and not (beside.images or beside.masks):
         return replace(kept, notes=list(kept.notes))
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
-    refuse_placeless(path, dataset)
+    check_boxes(path, dataset.photos)
     for entry in dataset.photos:
         _drop_repeats(entry)
     refuse_shifted(path, dataset)
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
-    refuse_overhanging(path, dataset)
-    refuse_cornered(path, dataset)
-    for entry in dataset.photos:
-        doubt_boxes(entry)
     doubt_conflicts(dataset.photos)
     keep_out_of_training(dataset)
     doubt_versions(path, dataset)

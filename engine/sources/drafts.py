@@ -42,7 +42,7 @@ class Draft:
     objects: list[tuple[str, LabelledObject]] = field(default_factory=list)  # each with its class's name
     parts: list[tuple[str, LabelledObject]] = field(default_factory=list)  # of those, in VOC
     left_out: list[tuple[str, str]] = field(default_factory=list)  # the ids of other marks, and what they are
-    groups: list[tuple[str, str, int]] = field(default_factory=list)  # LabelMe's labels, ids and counts of shapes
+    groups: list[tuple[str, str, int]] = field(default_factory=list)  # LabelMe's labels, ids, counts of like shapes
     lone_marks: list[str] = field(default_factory=list)  # labels of lines and points on no object of their class
     fields: list[str] = field(default_factory=list)  # those that aren't carried, once for each object
     fault: Skipped | None = None
@@ -143,7 +143,7 @@ def _typo(names: list[str], used: Counter[str]) -> tuple[str, str] | None:
         for other in get_close_matches(name, common, cutoff=0.8):
             own, theirs = Counter(name), Counter(other)
             changed = (own - theirs) + (theirs - own)
-            if changed.total() <= 1 and all(map(str.isalpha, changed)) and not re.search(r"\d", name):
+            if changed.total() <= 1 and all(map(str.islower, changed)) and not re.search(r"\d", name):
                 return other, name
     return None
 

@@ -12,7 +12,7 @@ from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.exporters.exporting.format import Context, Documents, Scene
 from segmill.exporters.exporting.spool import Records, Spool
 from segmill.exporters.extending.hosted import as_labelled
-from segmill.exporters.extending.lists import extended_lists
+from segmill.exporters.extending.lists import extended_lists, labelled_lists
 from segmill.exporters.extending.target import Target, beside
 
 KEYS = "keys"  # the stream of the new images' names
@@ -28,9 +28,8 @@ class Extension:
         self.photo = target.photo  # new files go beside these two
         self.labels = target.labels
         self.masks = target.shape != "box"  # whether pasted objects' labels are made from their masks
-        self.notes = [
-            f"{name} is copied as it is. If your loader reads it, add the new images." for name in target.tables()
-        ]
+        stale = *target.tables(), *map(printable, labelled_lists(target))
+        self.notes = [f"{name} lists none of the new images. If your loader reads it, add them." for name in stale]
         if len({posixpath.dirname(entry.file) for entry in target.dataset.training if entry.file}) > 1:
             self.notes.append(f"All the new images go beside {printable(target.photo)}, whatever they are made from.")
         self.notes += [f"The new images get no labels in {name}." for name in target.dataset.unread_formats]

@@ -43,6 +43,6 @@ def _require_same_classes(source: Path, dataset: LabelledDataset) -> None:
         if lacking := entry.unchecked & used:
             name = next(category.name for category in dataset.categories if category.id in lacking)
             raise SegmillError(
-                f"In {source}, the class list of {entry.labels} doesn't list {name!r} as another does, so its photos "
+                f"In {source}, the class list for {entry.labels} doesn't list {name!r} as another does, so its photos "
                 "may show that unlabelled. List it there if they don't, or give one part."
             )

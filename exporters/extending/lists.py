@@ -33,6 +33,12 @@ def extended_lists(target: Target, suffix: str, keys_for: Callable[[str], Sequen
     return changed
 
 
+def labelled_lists(target: Target) -> list[str]:
+    """Those that would be extended, if their lines didn't carry labels."""
+    own = (name for name, extended in target.lists.items() if extended)
+    return [name for name in own if _has_labels(_line_of(target, name, read_exactly(target.root / name)), target)]
+
+
 def with_lines(text: str, lines: Sequence[str]) -> str:
     end = "\r\n" if "\r\n" in text else "\n"
     opening = end if lines and text and not text.endswith("\n") else ""

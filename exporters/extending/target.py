@@ -5,19 +5,19 @@ import posixpath
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import plain, printable, walk
 from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.split_lists import listed, split_lists
+from segmill.engine.sources.finding.split_lists import darknet_lists, listed, split_lists
 from segmill.engine.sources.finding.split_tables import split_tables
 from segmill.engine.sources.finding.splits import split_of_folder
 from segmill.engine.sources.finding.tree import Tree, folder_tree
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, Shape
 from segmill.engine.sources.yolo_config import read_config
+from segmill.exporters.extending.added import free_prefix
 
 _SUBSET = re.compile(r"(^|/)imagesets/(main|segmentation)/", re.IGNORECASE)  # CVAT's may have any name, as `default`
 _FLAGGED = re.compile(rb"[ \t]-?[01]\r?$", re.MULTILINE)  # VOC's list for a class says which photos show it
@@ -91,20 +91,24 @@ def target_of(source: Path, dataset: LabelledDataset, dest: Path) -> Target:
         copied=copied,
         example=example,
         shape=max(shapes, key=shapes.__getitem__, default="box"),
-        prefix=_free_prefix(tree.names),
-        lists=_to_extend(members, usable, example, dataset.configured),
+        prefix=free_prefix(tree.names),
+        lists=_to_extend(members, usable, example, dataset.configured, darknet_lists(tree)["train"]),
     )
 
 
 def _to_extend(
-    members: dict[str, set[str]], usable: list[LabelledPhoto], example: LabelledPhoto, configured: bool
+    members: dict[str, set[str]],
+    usable: list[LabelledPhoto],
+    example: LabelledPhoto,
+    configured: bool,
+    in_use: set[str],
 ) -> dict[str, bool]:
     """New images are made from all the training photos, so they don't belong in another fold's list or a subset's.
 
     But a plain `train.txt` may list only those that have masks, and several lists may share the photos between them.
     """
     keys = {bare(entry.file) for entry in usable}
-    whole = {name for name, own in members.items() if own >= keys}
+    whole = {name for name, own in members.items() if own >= keys or posixpath.basename(name) in in_use}
     parts = {name for name in members if not configured and (not whole or split_of_folder(stem(name)))}
     return {name: name in whole | parts and bare(example.file) in own for name, own in members.items()}
 
@@ -140,10 +144,3 @@ def _lists(dataset: LabelledDataset, tree: Tree) -> dict[str, set[str]]:
             keys = set(listed(tree, name, known)[0])
             members[name] = set() if keys & held_out else keys
     return members
-
-
-def _free_prefix(names: list[str]) -> str:
-    """A dataset may have been augmented before."""
-    taken = {posixpath.basename(name).partition("-")[0].casefold() for name in names}
-    words = (f"segmill{number if number > 1 else ''}" for number in count(1))
-    return f"{next(word for word in words if word not in taken)}-"

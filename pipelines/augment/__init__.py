@@ -16,11 +16,12 @@ from segmill.engine.io.folders import locked
 from segmill.engine.sources.dataset import kept_open
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.exporters.dataset.identity import OtherJobError
+from segmill.exporters.extending.added import skip_earlier_images
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.target import target_of
 from segmill.pipelines.augment.cutouts import own_cutouts
 from segmill.pipelines.augment.folders import check_places, require_local, work_folder
-from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts, check_distractors, skip_earlier_images
+from segmill.pipelines.augment.leaks import check_backgrounds, check_cutouts, check_distractors
 from segmill.pipelines.augment.recipes import check_settings, recipes_for
 from segmill.pipelines.augment.writing import UNCHANGED, preview_of, write_copy
 from segmill.pipelines.compose import compose

@@ -1,6 +1,5 @@
 """What is added to a dataset must not bring its own photos in by another way, nor its classes with no label."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +17,6 @@ from segmill.engine.io.likeness import likenesses
 from segmill.engine.language.parts import Parts
 from segmill.engine.sources.finding.splits import in_held_out_folder
 from segmill.engine.sources.labelled import LabelledDataset
-from segmill.engine.sources.source import Skipped
 from segmill.pipelines.compose.bare_backgrounds import require_no_class, shown_in
 from segmill.pipelines.compose.leaks import copies_among, require_none_held_out
 
@@ -26,21 +24,6 @@ PHOTOS_READ = 2000
 WITHIN = 0.9  # of a box
 OFTEN = 0.45  # of a class's objects
 FEW = 3
-
-_MADE = re.compile(r"(^|/)segmill\d*-\d{6,}\.\w+$")
-
-
-def skip_earlier_images(dataset: LabelledDataset) -> None:
-    """Those that `augment` has added are made from photos that may since have been moved to another split."""
-    made = [entry for entry in dataset.photos if _MADE.search(entry.file)]
-    for entry in made:
-        if entry.split == "train" and not entry.fault:
-            entry.fault = Skipped(entry.photo.name, "`augment` made it from other photos")
-    if held_out := [entry.photo.name for entry in made if entry.split != "train"]:
-        dataset.notes.append(
-            f"`augment` made {len(held_out):,} of the held-out images, such as {held_out[0]}, so a score on them is "
-            "too high. Split a dataset before you augment it."
-        )
 
 
 def check_backgrounds(dataset: LabelledDataset, folder: Path) -> None:

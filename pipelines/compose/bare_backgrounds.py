@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from string import digits
 
 import numpy as np
 
 from segmill.engine.backgrounds.photos import Photos
+from segmill.engine.bank.format import Segment
 from segmill.engine.bank.origins import cut_from_photos, photo_stem, source_stems
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
@@ -25,6 +27,7 @@ MOST_FILES = 20_000  # of a dataset round the folder, and of a bank's photos, th
 MOST_CUTOUTS = 5000  # in a bank, since each one's record is read
 
 _LABELS = re.compile(r"labels|annotations?|masks|segmentation(class|object)|data\.ya?ml", re.IGNORECASE)
+_FIRST_OF_SERIES = re.compile(r"(\D*)0*[01]")  # files that were renamed from 1 say nothing of their photos
 
 Shown = Iterator[tuple[str, str]]  # a file below the folder, and a class that it shows
 
@@ -51,7 +54,10 @@ def require_no_class(categories: Sequence[Category], folder: Path, remedy: str =
     try:
         labelled = open_dataset(folder)
     except SegmillError as error:
-        raise SegmillError(f"`backgrounds` has labels, which may be of the dataset's classes. {error}") from None
+        raise SegmillError(
+            f"`backgrounds` has labels, which may be of the dataset's classes. If they are not, give only the photos' "
+            f"folder. {error}"
+        ) from None
     for file, name in _by_labels(Classes(categories), labelled):
         raise SegmillError(
             f"`backgrounds`: by the labels in {folder}, {printable(file)} shows {name!r}, which would go unlabelled. "
@@ -63,18 +69,23 @@ def shown_in(categories: Sequence[Category], folder: Path, files: Sequence[str])
     """By their own names and their folders', and by the labels of a dataset that the folder is a part of."""
     classes = Classes(categories)
     inner = {part for file in files for part in file.split("/")[:-1]}
-    named = {part for part in inner if part.isalpha() and not split_of_folder(part) and classes.named_in(part)}
+    named = {part for part in inner if part.isalpha() and _is_telling(part) and classes.named_in(part)}
     for file in files if named else ():
         yield from ((file, part) for part in file.split("/")[:-1] if part in named)
     stems = {file: photo_stem(file).rstrip("0123456789 _-()") for file in files}
     names = Names(categories)
-    called = {stem for stem in set(stems.values()) if len(stem) > 2 and names.find(stem) and not split_of_folder(stem)}
+    called = {stem for stem in set(stems.values()) if _is_telling(stem) and names.find(stem)}
     yield from ((file, stem) for file, stem in stems.items() if stem in called)
     for root in _roots(folder):
         below = f"{folder.resolve().relative_to(root).as_posix()}/"
         own = {below + file: file for file in files}
         with suppress(SegmillError):  # what lies beside the folder may be none of its business
             yield from ((own[file], name) for file, name in _by_labels(classes, open_dataset(root)) if file in own)
+
+
+def _is_telling(word: str) -> bool:
+    """`a/` and `train/` only sort the photos."""
+    return len(word) > 2 and not split_of_folder(word)
 
 
 def _by_labels(classes: Classes, dataset: LabelledDataset) -> Shown:
@@ -97,19 +108,26 @@ def _roots(folder: Path) -> Iterator[Path]:
 
 def _cut_from(catalogue: Catalogue, photos: Photos) -> Shown:
     """A photo shows whatever was cut from it. A cut-out knows its photo by its hash, or is named after it."""
-    classes = dict[bytes | str, str]()  # by the photo's hash or stem
+    by_hash = dict[bytes, str]()
+    by_cutout = dict[str, str]()
+    for segment, name in _one_of_each_photo(catalogue):
+        if digest := likeness_in(segment.provenance).digest:
+            by_hash[digest] = name
+        if "annotation_id" not in segment.provenance:
+            by_cutout[segment.key] = name
+    series = {found[1] for key in by_cutout if (found := _FIRST_OF_SERIES.fullmatch(photo_stem(key)))}
+    named = (key for key in by_cutout if photo_stem(key).rstrip(digits) not in series)
+    by_stem = {stem: by_cutout[key] for key in named for stem in source_stems(key)}
+    for file, digest in zip(photos.files, photos.hashes, strict=True) if by_hash or by_stem else ():
+        if shown := by_hash.get(digest) or by_stem.get(photo_stem(file).casefold()):
+            yield file, shown
+
+
+def _one_of_each_photo(catalogue: Catalogue) -> Iterator[tuple[Segment, str]]:
+    """Of the segments that are pasted with labels, each with its category's name."""
     for bank, positions in zip(catalogue.banks, catalogue.positions, strict=True):
-        annotated = cut_from_photos(bank)
-        if not annotated and len(bank) > MOST_CUTOUTS:
-            continue
-        labelled = np.flatnonzero(positions[bank.index["category"]] >= 0)
-        _, firsts = np.unique(bank.index["family"][labelled], return_index=True)  # one segment of each photo
-        for row in labelled[firsts[:MOST_FILES]].tolist():
-            segment = bank.segment(row)
-            stems = [] if annotated else source_stems(segment.key)
-            name = bank.categories[bank.index["category"][row]].name
-            classes |= dict.fromkeys([likeness_in(segment.provenance).digest, *stems], name)
-    classes.pop(b"", None)
-    for file, digest in zip(photos.files, photos.hashes, strict=True) if classes else ():
-        if found := classes.get(digest) or classes.get(photo_stem(file).casefold()):
-            yield file, found
+        if cut_from_photos(bank) or len(bank) <= MOST_CUTOUTS:
+            labelled = np.flatnonzero(positions[bank.index["category"]] >= 0)
+            _, firsts = np.unique(bank.index["family"][labelled], return_index=True)
+            for row in labelled[firsts[:MOST_FILES]].tolist():
+                yield bank.segment(row), bank.categories[bank.index["category"][row]].name

@@ -44,7 +44,7 @@ from segmill.pipelines.recipes.recipe import Recipe
 
 FINE_QUALITY = 95
 # Raised by any release in which a recipe gives other samples, so that no dataset is made by two.
-SAMPLES_REVISION = 7
+SAMPLES_REVISION = 8
 
 _encode = msgspec.json.Encoder().encode
 
@@ -193,7 +193,7 @@ def open_job(recipe: Recipe, *, encoded: bool = True) -> Job:
         job = _job(recipe, encoded)
     for bank in job.planner.catalogue.banks:
         require_none_held_out(hosts, bank, "`hosts`")
-        require_fresh(hosts, bank)
+    require_fresh(hosts, job.planner.catalogue.banks)
     return job
 
 

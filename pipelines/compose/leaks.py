@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from segmill.engine.bank.format import Segment
-from segmill.engine.bank.origins import cut_from_photos, looked_for, origins, refuse_namesakes
+from segmill.engine.bank.origins import cut_from_photos, looked_for, origin_name, origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.likeness import Likeness, at_hand, likenesses, originals
+from segmill.engine.io.digests import digests
+from segmill.engine.io.likeness import Likeness, at_hand, likeness_in, likenesses, originals
 from segmill.engine.language.parts import Parts
 from segmill.engine.layout.choice.catalogue import Catalogue, listing
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
+from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
 
 MOST_COMPARED = 50_000  # segments, since each one's record is read
 MOST_RECHECKED = 5000
@@ -34,24 +35,31 @@ def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -
     refuse_namesakes(argument, pictures, [entry.photo.name for entry in held_out])
 
 
-def require_fresh(hosts: LabelledDataset, bank: Bank) -> None:
+def require_fresh(hosts: LabelledDataset, banks: Iterable[Bank]) -> None:
     """Refuse a bank that was cut from the hosts before their classes were corrected."""
-    if not cut_from_photos(bank):
-        return
     names = Names(hosts.categories)
-    classes = {category.id: category.name for category in hosts.categories}
-    objects = {f"{entry.photo.name}#{item.id}": item for entry in hosts.training for item in entry.objects}
-    for row in range(0, len(bank), 1 + len(bank) // MOST_RECHECKED):
-        segment = bank.segment(row)
-        item = objects.get(segment.key)
-        if not (item and item.box and np.allclose(item.box[2:], (segment.width, segment.height), atol=2)):
-            continue
-        own = names.find(bank.categories[bank.index["category"][row]].name)
-        if own and item.category_id in classes and own.id != item.category_id:
-            raise SegmillError(
-                f"`hosts`: {segment.key} is {classes[item.category_id]!r} there, but {own.name!r} in {bank.folder}. "
-                "Import the bank again, with `overwrite`."
-            )
+    classes: dict[int | None, str] = {category.id: category.name for category in hosts.categories}
+    photos = {entry.photo.name: entry for entry in hosts.training if entry.file}
+    for bank in filter(cut_from_photos, banks):
+        for row in range(0, len(bank), 1 + len(bank) // MOST_RECHECKED):
+            segment = bank.segment(row)
+            entry = photos.get(origin_name(segment.key))
+            own = names.find(bank.categories[bank.index["category"][row]].name)
+            if not (entry and own and (item := _object_of(segment, entry)) and item.category_id in classes):
+                continue
+            photo = likeness_in(segment.provenance).digest  # another set may name its photos alike
+            if own.id != item.category_id and photo in digests(hosts.folder, [entry.file]):
+                raise SegmillError(
+                    f"`hosts`: {segment.key} is {classes[item.category_id]!r} there, but {own.name!r} in "
+                    f"{bank.folder}. Import the bank again, with `overwrite`."
+                )
+
+
+def _object_of(segment: Segment, entry: LabelledPhoto) -> LabelledObject | None:
+    """By its id and, since an id may be only a place in a file, its size."""
+    own = (item for item in entry.objects if item.id == segment.provenance.get("annotation_id"))
+    size = segment.width, segment.height
+    return next((item for item in own if item.box and np.allclose(item.box[2:], size, atol=2)), None)
 
 
 def copies_among(

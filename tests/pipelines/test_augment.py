@@ -275,7 +275,7 @@ def test_a_table_of_training_photos_is_named(tmp_path):
     source = made.labelme(tmp_path / "in")
     rows = (f"{entry.file},{entry.split}\n" for entry in open_dataset(source).photos)
     (source / "split.csv").write_text("image,split\n" + "".join(rows))
-    assert any(note.startswith("split.csv is copied as it is") for note in run(source, tmp_path / "out").notes)
+    assert any(note.startswith("split.csv lists none of the new") for note in run(source, tmp_path / "out").notes)
 
 
 def test_rare_classes_come_more_and_unfit_objects_never(tmp_path):
@@ -478,6 +478,16 @@ def test_new_images_join_no_other_folds_list_and_are_not_pasted_on_again(tmp_pat
     ]
     again = run(tmp_path / "out", tmp_path / "more")
     assert len(again.skipped) == COUNT and all("segmill-" in name for name in again.skipped)
+
+
+def test_darknets_list_gains_the_new_images_and_one_with_boxes_is_named(tmp_path):
+    source = made.yolo(tmp_path / "in", "images", "labels", config="")
+    made.put(source / "obj.data", "train = data/some_train.txt\nvalid = data/val.txt")
+    for name, stems in {"some_train": "a", "all_train": "ab", "val": "cd"}.items():
+        made.put(source / f"{name}.txt", "".join(f"images/{stem}.png\n" for stem in stems))
+    made.put(source / "2007_train.txt", "images/a.png 8,4,32,24,1\nimages/b.png 16,16,56,40,0\n")
+    assert any(note.startswith("2007_train.txt lists none") for note in run(source, tmp_path / "out").notes)
+    assert (tmp_path / "out/some_train.txt").read_text().count("segmill") == COUNT
 
 
 def test_a_rerun_puts_back_nothing_that_was_moved_or_deleted(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import tarfile
 
 import numpy as np
 import pytest
@@ -261,3 +262,11 @@ def test_a_file_managers_folder_is_no_category(tmp_path, stray):
     with pytest.raises(SegmillError, match="would be taken for a category"):
         import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     assert import_bank(tmp_path / "in", tmp_path / "bank", strip=0, workers=1).segments == 2
+
+
+def test_a_tar_that_was_updated_is_refused(tmp_path):
+    for mode, side in (("w", 30), ("a", 40)):
+        with tarfile.open(tmp_path / "all.tar", mode) as tar:
+            tar.add(save_image(tmp_path / "1.png", block(side, side)), "apple/1.png")
+    with pytest.raises(SegmillError, match="two versions of apple/1"):
+        import_bank(tmp_path / "all.tar", tmp_path / "bank", workers=1)

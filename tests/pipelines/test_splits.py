@@ -223,3 +223,22 @@ def test_a_bank_from_before_the_hosts_classes_were_corrected_is_refused(tmp_path
     config.write_text(config.read_text().replace("'zebra', 'ant'", "'ant', 'zebra'"))
     with pytest.raises(SegmillError, match="Import the bank again"):
         compose(tmp_path / "bank", tmp_path / "out", 1, hosts=source, **ONE)
+
+
+def test_another_set_may_name_its_photos_as_the_hosts_are_named(tmp_path):
+    other = made.yolo(tmp_path / "other")
+    for stem in "ab":
+        save_image(other / f"train/images/{stem}.png", made.pixels(stem.upper()))
+    config = other / "data.yaml"
+    config.write_text(config.read_text().replace("'zebra', 'ant'", "'ant', 'zebra'"))
+    import_bank(other, tmp_path / "bank", workers=1)
+    assert compose(tmp_path / "bank", tmp_path / "out", 1, hosts=made.yolo(tmp_path / "set"), **ONE).made == 1
+
+
+def test_cutouts_and_backgrounds_may_both_be_numbered_from_one(tmp_path):
+    for number in (1, 2):
+        save_image(tmp_path / f"cutouts/ant/img_00{number}.png", block(60, 60 + number))
+    for number in range(1, 6):
+        noise(tmp_path / f"photos/img_00{number}.png", number)
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    assert not compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "photos", **ONE).skipped

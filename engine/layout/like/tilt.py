@@ -18,6 +18,8 @@ ANY_WAY_AXES = 12  # it takes this many to be sure that a class has no usual way
 ANY_WAY_SPREAD = 40.0  # degrees. Axes that point every way have a spread of 52
 ANY_WAY_DIAGONAL = 0.3  # of the axes. Upright things that are now wide and now tall have none
 ANY_WAY = 90.0
+LEANING_AXES = 8
+MOST_LEAN = 30.0  # degrees, of a class that is always askew
 SLACK = 5.0  # degrees beyond what the photos show
 
 
@@ -32,6 +34,9 @@ def learnt_angle(objects: Sequence[tuple[Photo, LabelledObject]], boxes: Host, u
     diagonal = np.mean(np.cos(4 * axes) < 0)
     if len(axes) >= ANY_WAY_AXES and spread >= ANY_WAY_SPREAD and diagonal >= ANY_WAY_DIAGONAL:
         return ANY_WAY
+    leans = np.degrees(abs(np.angle(doubled**2)) / 4)  # from upright or level
+    if len(axes) >= LEANING_AXES and leans.min() > SLACK and leans.max() < MOST_LEAN:
+        return float(round(leans.min() / 3))  # its lean may be what tells it from another class
     return min(usual, round(2 * spread + SLACK))
 
 

@@ -1,5 +1,7 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
+import re
+
 from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import copies_of_held_out
 from segmill.engine.sources.finding.splits import (
@@ -11,6 +13,9 @@ from segmill.engine.sources.finding.splits import (
 )
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto
 from segmill.engine.sources.source import Skipped
+
+_VERDICT = re.compile(r"pass(ed)?|ok|good|accept|recycl\w*", re.IGNORECASE)
+_OTHER_VERDICT = re.compile(r"reject(s|ed)?|trash|wrong", re.IGNORECASE)
 
 
 def keep_out_of_training(dataset: LabelledDataset) -> None:
@@ -25,14 +30,25 @@ def keep_out_of_training(dataset: LabelledDataset) -> None:
 
 
 def _skip_set_aside(dataset: LabelledDataset) -> None:
-    """`trash/` may be a class's folder, and a folder that has all the photos was asked for."""
+    """`trash/` may be a class's folder, and `reject/` beside `pass/` an inspector's verdict.
+
+    Labels that a data.yaml takes in are meant, and so is a folder that has them all.
+    """
     classes = {spelling(category.name) for category in dataset.categories}
     training = [entry for entry in dataset.training if not entry.fault]
     folders = {folder for entry in training for folder in entry.file.split("/")[:-1]}
+    if any(map(_VERDICT.fullmatch, folders)):
+        folders = {folder for folder in folders if not _OTHER_VERDICT.fullmatch(folder)}
     marked = {folder for folder in folders if is_set_aside(folder) and spelling(folder) not in classes}
     aside = [entry for entry in training if not marked.isdisjoint(entry.file.split("/")[:-1])]
+    meant = dataset.configured or _objects(aside) == _objects(training)
     for entry in aside if len(aside) < len(training) else ():
-        entry.fault = Skipped(entry.photo.name, SET_ASIDE)
+        if not (meant and entry.objects):
+            entry.fault = Skipped(entry.photo.name, SET_ASIDE)
+
+
+def _objects(photos: list[LabelledPhoto]) -> int:
+    return sum(len(entry.objects) for entry in photos)
 
 
 def _hold_out_twins(dataset: LabelledDataset) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from segmill.engine.sources.checks.coco_boxes import NEARLY_ALL
+from segmill.engine.sources.checks.box_outlines import NEARLY_ALL
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import four_points
 

@@ -22,14 +22,15 @@ FEW = 2  # objects, which may have been corrected in one format only
 def compare_formats(path: Path, dataset: LabelledDataset, other: LabelledDataset, formats: tuple[str, str]) -> None:
     """Skip each photo with more objects or other classes in the other. Refuse a set whose classes have moved.
 
-    The other's splits count too. A class may have been renamed, or merged into another, but one that is still
-    listed must have kept its name.
+    The other's splits count if the dataset has none. A class may have been renamed, or merged into another, but one
+    that is still listed must have kept its name.
     """
     ours, theirs = (_names(own) for own in (dataset, other))
     listed = set(ours.values())
     shared = listed.intersection(theirs.values())
     twins = {entry.file: entry for entry in other.photos if entry.file and entry.objects and not entry.fault}
-    splits = {entry.file: entry.split for entry in other.photos if entry.file}
+    unsplit = len(dataset.training) == len(dataset.photos)
+    splits = {entry.file: entry.split for entry in other.photos if entry.file and unsplit}
     if unread := sorted(twins.keys() - {entry.file for entry in dataset.photos}):
         photos = counted(len(unread), "photo")
         dataset.notes.append(f"Labelled only in {formats[1]}, and left out: {photos}, such as {printable(unread[0])}.")

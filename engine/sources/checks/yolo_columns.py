@@ -45,6 +45,21 @@ class RowHabits:
             )
 
 
+def are_glued(lines: list[list[str]]) -> bool:
+    """Files that end in no line break, once joined, have a row's class on the end of the number before it.
+
+    That shows where all the other numbers have as many digits as each other.
+    """
+    if max(map(len, lines), default=0) < 9 or len(lines[0]) < 2 or (usual := len(lines[0][1])) < len("0.123456"):
+        return False
+    odd = ((at, line) for line in lines for at, word in enumerate(line) if at and len(word) != usual)
+    joints = (
+        at % 2 == 0 and 4 <= at < len(line) - 4 and len(line[at]) > usual and not line[at].startswith(("0.0", "-"))
+        for at, line in odd
+    )
+    return next(joints, False) and all(joints)
+
+
 def _are_angles(sixths: set[float]) -> bool:
     """Whether they are neither scores nor tracks' ids."""
     scores = all(0 <= value <= 1 for value in sixths)

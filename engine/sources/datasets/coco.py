@@ -12,12 +12,8 @@ import msgspec
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
-from segmill.engine.sources.checks.coco_boxes import (
-    drop_box_outlines,
-    refuse_corners,
-    refuse_shares,
-    refuse_stray_masks,
-)
+from segmill.engine.sources.checks.box_outlines import drop_box_outlines, refuse_stray_masks
+from segmill.engine.sources.checks.box_units import refuse_corners
 from segmill.engine.sources.checks.unlabelled import doubt_owners
 from segmill.engine.sources.coco_file import (
     Annotation,
@@ -30,7 +26,7 @@ from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
 from segmill.engine.sources.finding.split_lists import apply_lists
-from segmill.engine.sources.finding.splits import Split, split_of_path, split_of_stem, strictest
+from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_path, split_of_stem, strictest
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import (
     UNSURE,
@@ -80,7 +76,6 @@ def _dataset(path: Path, content: CocoFile, folder: Path, matches: list[Match], 
         measure(entry, folder)
     doubt_owners(photos, content.orphans)
     refuse_corners(path, photos)
-    refuse_shares(path, photos)
     refuse_stray_masks(path, photos)
     notes = drop_box_outlines(path, photos)
     empty = [entry.photo.name for entry in photos if not (entry.objects or entry.fault or entry.left_out)]
@@ -227,11 +222,12 @@ def _part(root: Path, name: str) -> LabelledDataset:
     above = part.folder.relative_to(root).parts
     for entry in part.photos:
         entry.labels = name
+        written = split_of_folder(PureWindowsPath(entry.photo.file_name or "").parent.name)
         if entry.file:
             entry.file = "/".join([*above, entry.file])
             entry.photo.file_name = printable(entry.file)
         own = strictest([split_of_path(entry.file), content.splits.get(entry.photo.id)])
-        entry.split = _stated_split(name) or own or "train"
+        entry.split = _stated_split(name) or own or written or "train"
     return replace(part, root=root, folder=root)
 
 

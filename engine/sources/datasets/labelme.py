@@ -3,7 +3,7 @@
 import base64
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +36,9 @@ _TURNED_BOXES = ("oriented_rectangle", "rotation")  # the second is X-AnyLabelin
 _BOXES = ("rectangle", *_TURNED_BOXES)
 _MARKS = ("point", "points", "line", "linestrip")
 _UNKEPT = ("description", "difficult", "score", "attributes")
-_UNFINISHED = re.compile(r"incomplete|unfinished|partial|to.?do|skip", re.IGNORECASE)
+_UNFINISHED = re.compile(
+    r"(incomplete|unfinished|partial(ly)?|to.?do|skip(ped)?)(.?(label|annotat)\w*)?", re.IGNORECASE
+)
 _CIRCLE_POINTS = 96
 _REACH = 1e7
 
@@ -130,13 +132,14 @@ def read_draft(path: Path) -> Draft:
         draft.fields += [field for field in _UNKEPT if getattr(shape, field)]
         draft.fields += ["flags"] * any((shape.flags or {}).values())
     for (name, group), shapes in groups.items():
-        draft.groups.append((name, group, len(shapes)))
+        draft.groups.append((name, group, max(Counter(shape.kind for shape in shapes.values()).values())))
         draft.objects.append((name, _object(str(min(shapes)), list(shapes.values()), size)))
     flags = [flag for flag, is_set in content.flags.items() if is_set] if isinstance(content.flags, dict) else []
-    draft.split = strictest(map(split_of_folder, flags))
+    # `valid` alone says that the photo is sound.
+    draft.split = strictest(split_of_folder(flag) for flag in flags if flag != "valid" or "train" in content.flags)
     if any(is_unsure(shape.score) for shape in content.shapes):
         draft.fault = Skipped(printable(path.name), UNSURE)
-    if any(_UNFINISHED.match(text) or is_set_aside(text) for text in flags) or _has_placeholder(content):
+    if any(_UNFINISHED.fullmatch(text) or is_set_aside(text) for text in flags) or _has_placeholder(content):
         draft.fault = Skipped(printable(path.name), "a flag or a placeholder says that its labels are unfinished")
         draft.objects.clear()
     marks = (shape for shape in content.shapes if shape.kind in _MARKS)
@@ -155,7 +158,8 @@ def _shows_other_picture(labels: Path, photo: Path) -> bool:
         return False
     data = read_json(labels, _File, "a LabelMe file").image_data
     with suppress(msgspec.DecodeError):
-        return plainly_differ(msgspec.json.decode(data, type=bytes), photo)
+        embedded = msgspec.json.decode(data, type=bytes)
+        return embedded != photo.read_bytes() and plainly_differ(embedded, photo)
     return False
 
 

@@ -19,7 +19,13 @@ from segmill.engine.sources.checks.mask_checks import (
     require_zero_background,
     surrounding,
 )
-from segmill.engine.sources.class_files import CLASS_FILES, ClassFile, find_class_file, is_background
+from segmill.engine.sources.class_files import (
+    CLASS_FILES,
+    ClassFile,
+    find_class_file,
+    is_background,
+    require_list_for_all,
+)
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.datasets import voc
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, shorter
@@ -86,6 +92,7 @@ def read(tree: Tree) -> LabelledDataset:
         )
     photos = _entries(tree)
     notes = apply_lists(tree, photos)
+    require_list_for_all(tree, classes.path, [entry.labels for entry in photos if entry.split == "train"])
     _check_values(tree.root, photos, classes, single=single)
     in_pieces = set[str]()
     plain = [entry.masks[0] for entry in photos if entry.masks and not OBJECT_FOLDER.search(entry.masks[0])]

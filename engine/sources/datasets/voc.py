@@ -15,7 +15,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
-from segmill.engine.sources.checks.coco_boxes import refuse_stray_masks
+from segmill.engine.sources.checks.box_outlines import refuse_stray_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat

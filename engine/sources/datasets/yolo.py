@@ -1,26 +1,24 @@
 """YOLO: a text file for each photo, with a box, a polygon or an oriented box in each row."""
 
 import re
-from collections import Counter, defaultdict
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from collections import Counter
+from pathlib import Path
 
-from segmill.engine.categories import Category, read_categories
+from segmill.engine.categories import Category
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.language.inflection import loose_spelling
-from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
-from segmill.engine.sources.checks.yolo_columns import RowHabits
-from segmill.engine.sources.class_files import CLASS_FILES, class_name, only_list
-from segmill.engine.sources.coco_file import IGNORE, NO_CLASS, fields_note
+from segmill.engine.sources.checks.yolo_classes import ClassNumbers, compare_lists
+from segmill.engine.sources.checks.yolo_columns import RowHabits, are_glued
+from segmill.engine.sources.class_files import CLASS_FILES, only_list, require_list_for_all
+from segmill.engine.sources.coco_file import fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
-from segmill.engine.sources.finding.split_lists import apply_lists, split_lists
+from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_tests, split_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
@@ -42,8 +40,6 @@ from segmill.engine.wording import counted
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 OVERHANG = 0.5  # of the photo's side. An oriented box's corner may lie outside, but pixels taken for shares lie far out
 KEYPOINTS = "keypoints"
-FEW_FILES = 3
-MOST_BEYOND = 0.1  # of the label files, that may have a class beyond the list by a slip
 
 _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
 # With a name for its class, or with commas. It is refused, but as YOLO.
@@ -85,7 +81,9 @@ def read(tree: Tree) -> LabelledDataset:
     if path := only_list(tree, NAME_LISTS):
         if not all(line.strip() for line in read_text(path).rstrip().splitlines()):
             raise SegmillError(f"{path} has a blank line, which leaves the later classes' numbers in doubt.")
-        return _dataset(tree, Config(path, read_class_list(path), "", [], 0, ""))
+        dataset = _dataset(tree, Config(path, read_class_list(path), "", [], 0, ""))
+        require_list_for_all(tree, path, [entry.labels for entry in dataset.training if entry.file])
+        return dataset
     raise SegmillError(
         f"{tree.root} has YOLO labels, but nothing names their classes. Give the folder that has the data.yaml, "
         "or add a classes.txt with one name on each line."
@@ -94,32 +92,22 @@ def read(tree: Tree) -> LabelledDataset:
 
 def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     photos, notes = _entries(tree, config)
-    lists = _other_lists(tree, config, photos)
-    _require_one_order(tree, config, lists, photos)
     extras = Counter[str]()
-    used = defaultdict[str, set[int]](set)  # by split, since each may have been converted apart
+    numbers = ClassNumbers(config)
     habits = RowHabits()
-    beyond = Counter[bool]()  # label files, by whether they have a class that the list lacks
     for entry in photos:
         entry.shown_upright = True
         measure(entry, tree.root)
         if entry.labels and not entry.fault:
             try:
                 rows = _rows(tree.root / entry.labels)
-                used[entry.split].update(int(row[0]) for _, row in rows if len(row) >= 5 and row[0].is_integer())
-                beyond[any(len(row) >= 5 and row[0] >= len(config.names) for _, row in rows)] += 1
+                numbers.add(entry.split, (row for _, row in rows))
                 habits.add(row for _, row in rows if _extra(row, config) != KEYPOINTS)
                 _read_rows(rows, entry, config, extras if entry.split == "train" else Counter())
             except SegmillError as error:
                 entry.fault = malformed(tree, entry.labels, error)
-    for numbers in used.values():
-        _require_same_numbers(config, numbers)
-    if beyond[True] >= max(FEW_FILES, MOST_BEYOND * beyond.total()):
-        raise SegmillError(
-            f"{beyond[True]:,} of {beyond.total():,} label files have a class that {config.file} lacks, so the others' "
-            "numbers may go by a longer list too. Name every class that the rows have."
-        )
-    _note_unchecked(tree, config, lists, photos)
+    compare_lists(tree, config, photos)
+    numbers.refuse_other_list()
     habits.refuse_other_columns(tree.root)
     if config.task == "obb" or (config.task != "segment" and are_oriented(photos)):
         make_oriented(photos)
@@ -128,95 +116,6 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
     categories = [Category(number, name) for number, name in enumerate(config.names, 1)]
     notes += fields_note("the label files", extras)
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)
-
-
-def _require_one_order(tree: Tree, config: Config, lists: dict[Path, list[str]], photos: list[LabelledPhoto]) -> None:
-    """labelImg leaves the list that it numbered by among the label files, and merged sets keep their own lists.
-
-    The dataset's list may rename a class for all the rows, but not move it. A list for only some must agree with it.
-    """
-    numbers = {loose_spelling(name): number for number, name in enumerate(config.names)}
-    for path, names in lists.items():
-        for number, name in enumerate(names):
-            if name not in config.names[number : number + 1] and numbers.get(loose_spelling(name), number) != number:
-                raise SegmillError(
-                    f"{name!r} is class {numbers[loose_spelling(name)]} in {config.file}, but {number} in {path}. "
-                    "Make them agree, or keep the one that the rows go by."
-                )
-    labels = [entry.labels for entry in photos if entry.labels]
-    for number, own in enumerate(config.names):
-        others = {path: names[number] for path, names in lists.items() if number < len(names)}
-        for path, name in others.items():
-            if loose_spelling(name) == loose_spelling(own):
-                continue
-            folders = tuple(_folder_of(tree, other) for other, same in others.items() if same == name)
-            if not all(file.startswith(folders) for file in labels):
-                raise SegmillError(
-                    f"Class {number} is {name!r} in {path}, but {own!r} in {config.file}. "
-                    "Number all the rows by one list, and keep only that."
-                )
-
-
-def _folder_of(tree: Tree, path: Path) -> str:
-    """What the names of the files beside it begin with."""
-    return f"{path.parent.relative_to(tree.root).as_posix()}/".removeprefix("./")
-
-
-def _note_unchecked(tree: Tree, config: Config, lists: dict[Path, list[str]], photos: list[LabelledPhoto]) -> None:
-    """A part of a merged set whose own list is shorter was not labelled for the later classes."""
-    for path, names in lists.items():
-        if len(names) < len(config.names) and path.parent != tree.root:
-            own = [entry for entry in photos if entry.labels.startswith(_folder_of(tree, path))]
-            later = frozenset(range(len(names) + 1, len(config.names) + 1))
-            if later.isdisjoint(item.category_id for entry in own for item in entry.objects):
-                for entry in own:
-                    entry.unchecked = later
-
-
-def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> dict[Path, list[str]]:
-    """The class lists in the folders that hold the label files. A YAML file beside the dataset's own is a variant."""
-    labels = {entry.labels for entry in photos if entry.file and entry.labels}
-    folders = {
-        above for folder in {PurePosixPath(name).parent for name in labels} for above in (folder, *folder.parents)
-    }
-    lists = {}
-    for name in (*tree.called(*NAME_LISTS), *tree.ending(".yaml", ".yml"), *tree.called("notes.json")):
-        path = tree.root / name
-        if PurePosixPath(name).parent not in folders or name in labels or path == config.file:
-            continue
-        if path.name.lower() in NAME_LISTS:
-            names = list(map(class_name, tree.lines(name)))
-            if IGNORE not in names:  # labelme's list, which a converter has numbered anew
-                lists[path] = names
-        elif path.suffix == ".json":  # Label Studio's
-            with suppress(SegmillError):
-                lists[path] = [one.name for one in sorted(read_categories(path), key=lambda one: one.id)]
-        elif not config.file.resolve().is_relative_to(path.parent.resolve()):
-            with suppress(SegmillError):
-                lists[path] = read_class_list(path)
-    return lists
-
-
-def _require_same_numbers(config: Config, used: set[int]) -> None:
-    """Rows that count otherwise than the list does would each get a neighbour's name."""
-    count = len(config.names)
-    if counted_from(used, range(count)):
-        raise SegmillError(
-            f"{config.file} names the classes 0 to {count - 1}, but the rows have a class {count} and no class 0, so "
-            "they seem to count from 1. Number them from 0, or add the name that is missing."
-        )
-    named = used.intersection(range(count))
-    if count in used and (gaps := set(range(max(named, default=0))) - named):
-        raise SegmillError(
-            f"{config.file} names the classes 0 to {count - 1}, but the rows have a class {count} and no class "
-            f"{min(gaps)}, so a name seems to be missing before the last. Make the list and the rows agree."
-        )
-    marks = [name for number, name in enumerate(config.names) if name in NO_CLASS and number in used]
-    if marks and config.file.name.lower() in NAME_LISTS:
-        raise SegmillError(
-            f"By {config.file}, some rows are {marks[0]}, which is no class, so they seem to go by another list. "
-            "Give the rows' own classes in a data.yaml."
-        )
 
 
 def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]]:
@@ -229,6 +128,8 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
         photos = [photo_entry(file, labels.get(file, ""), splits[file]) for file in files if file in splits]
         if set(splits.values()) == {"train"}:
             notes += apply_lists(tree, photos, only_hold_out=True)
+        elif "test" not in splits.values():
+            hold_out_tests(tree, photos)
     else:
         files = [file for file in files if file in labels or file in pairs.tied]
         photos = [photo_entry(file, labels.get(file, ""), split_of_path(file)) for file in files]
@@ -259,12 +160,15 @@ def _strays(tree: Tree, pairs: Pairs) -> list[LabelledPhoto]:
 
 def _rows(path: Path) -> list[tuple[int, tuple[float, ...]]]:
     """Each with its line's number."""
+    lines = [line.split() for line in read_text(path).splitlines()]
     rows = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         try:
-            rows.append((number, tuple(map(float, line.split()))))
+            rows.append((number, tuple(map(float, line))))
         except ValueError:
             raise SegmillError(f"line {number} is not numbers with spaces between them") from None
+    if are_glued(lines):
+        raise SegmillError("two rows seem to have no line break between them")
     return [(number, row) for number, row in rows if row]
 
 

@@ -109,8 +109,12 @@ def _tar_members(path: Path) -> Iterator[Iterator[_Member]]:
         return file.read() if file else b""
 
     def members() -> Iterator[_Member]:
+        seen = set[str]()
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
+            if member.isfile() and member.name in seen:
+                raise SegmillError(f"{path} has two versions of {_text(member.name)}. Unpack it, and give the folder.")
+            seen.add(member.name)
             if not member.isdir():
                 fault = "" if member.isfile() else "a link or special file in a tar file"
                 yield _Member(member.name, member.size, fault, partial(read, member))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.likeness import plainly_differ
+from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.splits import split_of_path, split_of_stem
 
 MOST_FOLDERS = 300  # that are looked into
@@ -53,7 +54,8 @@ def _named_after(annotations: Path, panoptic: bool) -> list[Path]:
 def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root: Path | None = None) -> Path | None:
     """The one that is meant, of those near the file that have all these `names`. `found` is the usual one that has.
 
-    A folder of the file's own split comes first. Two that fit, with other pictures in them, are refused.
+    A folder of the file's own split comes first. Two that fit, with other pictures in them, are refused, but the usual
+    one has a rival only in a folder that is named like it or like the file.
     """
     if found and found in (annotations.parent, *_named_after(annotations, panoptic=False)):
         return found
@@ -62,17 +64,29 @@ def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root
     split = split_of_stem(annotations.stem)
     near = (folder for folder in islice(_below(base), MOST_FOLDERS) if not (found and folder.samefile(found)))
     fitting = [folder for folder in near if all(os.path.isfile(folder / name) for name in names)]  # noqa: PTH113
-    splits = {folder: split_of_path(f"{folder.relative_to(base).as_posix()}/") for folder in fitting}
-    own = [folder for folder in fitting if split and splits[folder] == split]
-    others = [folder for folder in fitting if not splits[folder] or not (split or found)]
-    first, *rivals = own or [found] * bool(found) + others or [None]
+    places = {folder: f"{folder.relative_to(base).as_posix()}/" for folder in fitting}
+    own = [folder for folder in fitting if split and split_of_path(places[folder]) == split]
+    unsplit = [folder for folder in fitting if not split_of_path(places[folder])]
+    if any(bare(places[folder]).count("/") == 1 for folder in own):  # `train/imgs`, but not `disparity/train`
+        first, *rivals = own
+    elif found:
+        hints = _words(annotations.stem) | _words(found.name)
+        first, *rivals = found, *own, *(folder for folder in unsplit if _words(places[folder].split("/")[0]) & hints)
+    elif candidates := own or (unsplit if split else fitting):
+        first, *rivals = candidates
+    else:
+        return None
     for rival in rivals:
-        if first and rival and any(plainly_differ(first / name, rival / name) for name in names):
+        if any(plainly_differ(first / name, rival / name) for name in names):
             raise SegmillError(
                 f"Both {first} and {rival} have photos with the names in {annotations}, and they are other pictures. "
                 "Move the file into the folder of its own."
             )
     return first
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", name.casefold()))
 
 
 def _below(base: Path) -> Iterator[Path]:

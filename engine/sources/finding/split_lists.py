@@ -30,7 +30,6 @@ _PHOTO = re.compile(rf"(.*?({'|'.join(map(re.escape, SUFFIXES))}))(\s.*)?", re.I
 _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
 _OTHER_TASKS = re.compile(r"imagesets/(action|layout)/", re.IGNORECASE)
-_VALID = re.compile(r"^valid\s*=\s*(?:.*[/\\])?(\S+)", re.MULTILINE)
 _NUMBERS = re.compile(rb"([-+.\deE]+[ \t]+){4}")
 
 
@@ -115,8 +114,10 @@ def split_lists(tree: Tree, labels: Container[str]) -> dict[str, Split]:
     names = (
         name for name in tree.ending(".txt", ".lst", ".list") if name not in labels and not _OTHER_TASKS.search(name)
     )
-    by_darknet = _darknet_lists(tree)
-    lists = {name: split for name in names if (split := by_darknet.get(posixpath.basename(name), split_of_list(name)))}
+    by_darknet: dict[str, Split] = dict.fromkeys(darknet_lists(tree)["valid"], "validation")
+    lists = {
+        name: split for name in names if (split := split_of_list(name) or by_darknet.get(posixpath.basename(name)))
+    }
     photos = set(map(bare, tree.ending(*SUFFIXES))) if lists else ()
     return {
         name: split
@@ -125,10 +126,10 @@ def split_lists(tree: Tree, labels: Container[str]) -> dict[str, Split]:
     }
 
 
-def _darknet_lists(tree: Tree) -> dict[str, Split]:
-    """An `obj.data` names the list to validate on, whatever that is called."""
+def darknet_lists(tree: Tree) -> dict[str, set[str]]:
+    """The names of the files that an `obj.data` gives as `train` and `valid`, whatever they are called."""
     text = "\n".join(tree.head(name).decode(errors="replace") for name in tree.ending(".data"))
-    return {name: "validation" for name in _VALID.findall(text) if not split_of_list(name)}
+    return {key: set(re.findall(rf"^{key}\s*=\s*(?:.*[/\\])?(\S+)", text, re.MULTILINE)) for key in ("train", "valid")}
 
 
 def _plain_split(name: str) -> Split | None:
@@ -164,6 +165,16 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
     if all(entry.split == "train" for entry in photos):
         refuse_unread_splits(tree, photos, read)
     return notes + remarks
+
+
+def hold_out_tests(tree: Tree, photos: Sequence[LabelledPhoto]) -> None:
+    """A data.yaml needs no test split, so a `test.txt` counts without it. Other lists may be other folds'."""
+    lists = [name for name in split_lists(tree, {entry.labels for entry in photos}) if _plain_split(name) == "test"]
+    training = {bare(entry.file): entry for entry in photos if entry.split == "train"} if lists else {}
+    known = {bare(entry.file) for entry in photos} if lists else ()
+    for name in lists:
+        for key in training.keys() & listed(tree, name, known)[0]:
+            training[key].split = "test"
 
 
 def _listings(

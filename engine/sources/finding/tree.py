@@ -27,6 +27,10 @@ class Tree:
         """In any folder and any case."""
         return [name for name in self.ending(*names) if name.rpartition("/")[2].lower() in names]
 
+    def folder_of(self, path: Path) -> str:
+        """What the names of the files beside it begin with."""
+        return f"{path.parent.relative_to(self.root).as_posix()}/".removeprefix("./")
+
     def head(self, name: str) -> bytes:
         with self.open(name) as file:
             return file.read(4096).removeprefix(b"\xef\xbb\xbf").strip()

@@ -56,10 +56,18 @@ def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> boo
         places = tokens and all(token.isdecimal() and int(token[:20]) <= len(photos) for token in tokens)
         folders = tokens and tokens <= {one.parent.name for one in photos}
         return bool(named or places or folders)
-    if 2 * named < max(len(photos), 1) and len(tokens.intersection(_groups(photos))) < 2:
+    groups = len(tokens.intersection(_groups(photos)))
+    by_group = groups > 1 and (_suffix(name) in _TABLES or named_for_splits(name) or _is_only_a_list(tokens, groups))
+    if 2 * named < max(len(photos), 1) and not by_group:
         return False
     said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
     return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
+
+
+def _is_only_a_list(tokens: set[str], groups: int) -> bool:
+    """A README or a trainer's settings may mention both cameras and splits, among much else."""
+    others = [token for token in tokens if not (split_of_folder(token) or token.isdecimal())]
+    return 2 * groups > len(others)
 
 
 def _groups(photos: Sequence[PurePosixPath]) -> set[str]:

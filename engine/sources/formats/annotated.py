@@ -17,7 +17,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.images import UnusableError, read_annotated
 from segmill.engine.io.likeness import Likeness, file_thumbnail
-from segmill.engine.sources.checks.coco_boxes import drop_box_outlines, drop_boxes_among_outlines, note_rectangles
+from segmill.engine.sources.checks.box_outlines import drop_box_outlines, drop_boxes_among_outlines, note_rectangles
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.cutting.boxes import SAM, Segmenter, guessed_masks, load_sam
 from segmill.engine.sources.cutting.patches import Patch, patch_of, surroundings

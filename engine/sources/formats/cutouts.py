@@ -35,7 +35,7 @@ _PART = re.compile(
 _PART_OR_THING = re.compile(r"train(ing)?|test(ing)?|data|(image|mask|label|photo|picture|object|segment)s?|raw")
 _PART_WORD = re.compile(r"\b(train(ing)?|val|valid|validation|test(ing)?|eval|batch|v\d+|(19|20)\d\d(\d{4})?)\b")
 _UNSORTED = re.compile(r"(new|untitled) folder.*|unsorted|\d{4}-\d\d-\d\d", re.IGNORECASE)
-_COPY = re.compile(r"(.+?)( \(\d+\)|( -)? copy.*)", re.IGNORECASE)
+_COPY = re.compile(r"(.+?)( \(\d+\)|( -)? copy[ (\d)]*)", re.IGNORECASE)
 
 Folder = tuple[str, ...]  # a category's, or a subcategory's within it
 

@@ -64,6 +64,10 @@ def test_nouns(name, one, many):
     assert kind(Category(1, name)).nouns[0][:2] == (one, many)
 
 
+def test_a_name_with_a_code_on_its_end_is_still_that_thing():
+    assert RelatedCategories([Category(1, "screw"), Category(2, "screwM4")])(2) == {1, 2}
+
+
 def test_a_cane_is_not_related_to_a_can():
     related = RelatedCategories(Category(i, name) for i, name in enumerate(["walking_cane", "can", "trash_cans"]))
     assert related(0) == {0}

@@ -291,3 +291,9 @@ def test_a_run_names_the_parts_that_go_unlabelled_and_gives_no_face_a_colour(tmp
     assert "A pasted 'person' shows, with no label: face. Its samples say so." in scenes.notes
     texts = [said.text for index in range(20) for said in scenes[index].expressions]
     assert any("face" in text for text in texts) and not any(colour in " ".join(texts) for colour in ("red", "green"))
+
+
+def test_a_run_says_when_its_silhouettes_show_on_no_background(tmp_path):
+    save_image(tmp_path / "photos" / "page.png", np.full((96, 96, 3), 250, np.uint8))
+    scenes = Scenes(silhouettes(tmp_path, {"snow": (255, 255, 255)}), backgrounds=tmp_path / "photos", size=96)
+    assert any("flat in the backgrounds' own colour" in note for note in scenes.notes)

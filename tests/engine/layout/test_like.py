@@ -115,6 +115,13 @@ def test_tilt_is_learnt_from_masks_unless_it_is_given(bank, tmp_path, real, give
     assert limits[0] < max(map(lean, masks_of(scenes, "post"))) <= limits[1]
 
 
+def test_a_class_that_is_always_askew_is_not_turned_upright(bank, tmp_path):
+    photos = [[("post", ((120, 80), (20, 60), angle))] for angle in (12, -14, 16, -18, 20) * 3]
+    settings = {"layout.stretch": 0, "selection.exclude": ["kite"]} | WHOLE
+    scenes = scenes_of(bank, 40, settings, like=write_labels(tmp_path / "a.json", photos), objects=1)
+    assert max(map(lean, masks_of(scenes, "post"))) < 5
+
+
 def test_narrow_boxes_mean_upright_objects(bank, tmp_path):
     labels = write_labels(tmp_path / "a.json", [[("post", [100, 50, 10, 60]), ("kite", [20, 50, 50, 50])]] * 8)
     scenes = scenes_of(bank, 60, {"layout.stretch": 0} | WHOLE, like=labels, objects=1)

@@ -297,3 +297,27 @@ def test_predictions_that_ultralytics_has_left_are_no_labels(tmp_path):
 def test_a_converted_set_keeps_the_splits_of_its_first_labels(tmp_path):
     made.coco(tmp_path, "images", "annotations/instances_{}.json")
     made.assert_is_the_set(made.yolo(tmp_path, "images", "labels", config=""))
+
+
+def test_a_second_list_of_annotations_is_not_lost(tmp_path):
+    file = coco(tmp_path, lambda set: set.update(info={"annotations": 2}))
+    assert open_dataset(file).training
+    file.write_text(file.read_text().replace('"categories"', '"annotations": [], "categories"'))
+    with pytest.raises(SegmillError, match="two lists of annotations"):
+        open_dataset(file)
+
+
+def test_a_photo_that_has_left_the_folder_of_its_split_is_still_held_out(tmp_path):
+    for stem in "ab":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+    content = made.coco_content("ab")
+    content["images"][1]["file_name"] = "/content/val/b.png"
+    put(tmp_path / "all.json", content)
+    assert [entry.file for entry in open_dataset(tmp_path).training] == ["images/a.png"]
+
+
+def test_a_folder_of_other_pictures_is_not_taken_for_the_splits_own(tmp_path):
+    save_image(tmp_path / "images/a.png", made.pixels("a"))
+    save_image(tmp_path / "disparity/train/a.png", made.pixels("z"))
+    with pytest.raises(SegmillError, match="they are other pictures"):
+        open_dataset(put(tmp_path / "annotations/train.json", made.coco_content("a")))

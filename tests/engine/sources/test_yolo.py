@@ -185,3 +185,33 @@ def test_a_column_of_angles_is_not_left_out_as_scores_and_track_ids_are(tmp_path
     put(tmp_path / "labels" / "a.txt", rows.format(*angles))
     with pytest.raises(SegmillError, match="an angle"):
         open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["set.names", "_classes.txt", "classes (1).txt", "predefined_classes.txt"])
+def test_a_list_in_another_order_is_noticed_whatever_it_is_called(tmp_path, name):
+    put(made.yolo(tmp_path) / "train" / name, "ant\nzebra\nbee")
+    with pytest.raises(SegmillError, match="'ant' is class 1 in"):
+        open_dataset(tmp_path)
+
+
+def test_one_folders_list_is_not_taken_for_anothers(tmp_path):
+    for folder, stem in (("ants", "a"), ("bees", "b")):
+        save_image(tmp_path / folder / f"{stem}.png", made.pixels(stem))
+        put(tmp_path / folder / f"{stem}.txt", "0 .5 .5 .2 .2")
+    names = put(tmp_path / "ants/classes.txt", "insect")
+    with pytest.raises(SegmillError, match="lies with only some of the labels"):
+        open_dataset(tmp_path)
+    names.rename(tmp_path / "classes.txt")
+    assert len(open_dataset(tmp_path).training) == 2
+
+
+def test_a_test_list_counts_though_the_data_yaml_lacks_it(tmp_path):
+    put(made.yolo(tmp_path, config="train: train/images\nval: valid/images") / "test.txt", "train/images/b.png")
+    assert [entry.file for entry in open_dataset(tmp_path).training] == ["train/images/a.png"]
+
+
+def test_rows_with_no_line_break_between_them_are_no_outline(tmp_path):
+    labels = made.yolo(tmp_path) / "train/labels/a.txt"
+    labels.write_text(labels.read_text().replace("\n", "", 1))
+    (fault,) = faults(tmp_path)
+    assert "no line break" in fault.name

@@ -1,4 +1,4 @@
-"""Ways in which converters write boxes into a COCO file that COCO doesn't mean."""
+"""Masks that only repeat their boxes, or that miss them."""
 
 import math
 from collections import defaultdict
@@ -16,10 +16,8 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import (
-    BOX_SLACK,
     four_points,
     in_box,
-    in_shares,
     rasterise,
     read_rles,
     read_segmentation,
@@ -27,7 +25,6 @@ from segmill.engine.sources.masks import (
 from segmill.engine.wording import counted
 
 FEW = 10  # objects. Fewer show no habit of their file's
-OVERHANGING = 0.1  # of the boxes
 STRAYING = 0.15  # of the masks
 SAMPLED = 200  # masks
 NEARLY_ALL = 0.9
@@ -36,30 +33,6 @@ RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
 FILLED = 0.9  # of the least rectangle, by a mask that is one
 THIN = 10  # pixels. Any outline so thin is nearly its box
 ROUNDING = 1  # pixels
-
-
-def refuse_corners(path: Path, photos: Sequence[LabelledPhoto]) -> None:
-    """Every box fits its photo as x1, y1, x2, y2, and many don't as x, y, w, h."""
-    boxes = [(item.box, entry.photo) for entry in photos if not entry.fault for item in entry.objects if item.box]
-    overhanging = 0
-    for (x, y, w, h), photo in boxes:
-        width = photo.width + BOX_SLACK
-        height = photo.height + BOX_SLACK
-        if not (x < w <= width and y < h <= height):
-            return
-        overhanging += x + w > width or y + h > height
-    if len(boxes) >= FEW and overhanging > OVERHANGING * len(boxes):
-        raise SegmillError(
-            f"The boxes of {path} seem to be x1, y1, x2, y2: all fit their photos that way, and {overhanging:,} of "
-            f"{len(boxes):,} don't as x, y, width, height. Write each `bbox` in that second way."
-        )
-
-
-def refuse_shares(path: Path, photos: Sequence[LabelledPhoto]) -> None:
-    """They may give a corner or the centre. Objects that have masks do without them."""
-    boxed = [item for entry in photos for item in entry.objects if item.box]
-    if all(in_shares(item.box) for item in boxed) and not all(item.segmentation for item in boxed):
-        raise SegmillError(f"The boxes of {path} seem to be shares of their photos' sides. Write them in pixels.")
 
 
 def refuse_stray_masks(path: Path, photos: Sequence[LabelledPhoto]) -> None:

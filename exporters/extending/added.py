@@ -1,0 +1,29 @@
+"""The names of the images that `augment` adds. A dataset may have some from an earlier run."""
+
+import posixpath
+import re
+from itertools import count
+
+from segmill.engine.sources.labelled import LabelledDataset
+from segmill.engine.sources.source import Skipped
+
+_MADE = re.compile(r"(^|/)segmill\d*-\d{6,}\.\w+$")
+
+
+def free_prefix(names: list[str]) -> str:
+    taken = {posixpath.basename(name).partition("-")[0].casefold() for name in names}
+    words = (f"segmill{number if number > 1 else ''}" for number in count(1))
+    return f"{next(word for word in words if word not in taken)}-"
+
+
+def skip_earlier_images(dataset: LabelledDataset) -> None:
+    """They are made from photos that may since have been moved to another split."""
+    made = [entry for entry in dataset.photos if _MADE.search(entry.file)]
+    for entry in made:
+        if entry.split == "train" and not entry.fault:
+            entry.fault = Skipped(entry.photo.name, "`augment` made it from other photos")
+    if held_out := [entry.photo.name for entry in made if entry.split != "train"]:
+        dataset.notes.append(
+            f"`augment` made {len(held_out):,} of the held-out images, such as {held_out[0]}, so a score on them is "
+            "too high. Split a dataset before you augment it."
+        )
