@@ -10,6 +10,7 @@ import hashlib
 import math
 import struct
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -123,7 +124,7 @@ class Photos:
 
     def small(self, number: int) -> Host:
         """[H,W,3] RGB, at an eighth of the prepared size."""
-        return np.asarray(simplejpeg.decode_jpeg(self.jpeg(number), min_height=1, min_width=1))
+        return _small(self, number)
 
     def _prepared(self, number: int) -> memoryview:
         if not self._digests[number]:
@@ -174,6 +175,12 @@ class Photos:
             bgr = (255 - ((255 - bgr) * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)  # over white
         size = self._cover(bgr.shape[1], bgr.shape[0])
         return _SIZE.pack(*size) + encode_cells(bgr, size, self._quality)
+
+
+@lru_cache(64)
+def _small(photos: Photos, number: int) -> Host:
+    """A batch of scenes may be tried many times."""
+    return np.asarray(simplejpeg.decode_jpeg(photos.jpeg(number), min_height=1, min_width=1))
 
 
 def photos_in(folder: Path, object_free: bool, seed: int, canvas: Canvas) -> Photos:

@@ -100,23 +100,27 @@ def _cells(small: Host) -> bytes:
     return np.where(known, values, UNKNOWN).astype(np.uint8).tobytes()
 
 
-def _turns(picture: Likeness) -> list[Likeness]:
+def turns(picture: Likeness) -> list[Likeness]:
     """The thumbnails of its seven other poses, by flips and quarter turns."""
     if len(picture.thumbnail) != LENGTH:
         return []
     cells = np.frombuffer(picture.thumbnail, np.uint8)
     grids = [cells[: SIDE**2].reshape(SIDE, SIDE), cells[SIDE**2 :].reshape(BLOCKS, BLOCKS, 3)]
-    mirrored = [grid.swapaxes(0, 1) for grid in grids]
-    flips = product((grids, mirrored), (1, -1), (1, -1))
-    poses = [b"".join(grid[::down, ::across].tobytes() for grid in own) for own, down, across in flips]
-    return [Likeness(b"", pose) for pose in poses[1:]]
+    return [Likeness(b"", own.tobytes() + colours.tobytes()) for own, colours in zip(*map(poses, grids), strict=True)][
+        1:
+    ]
+
+
+def poses(grid: Host) -> list[Host]:
+    """All eight: as it is and flipped, and then the same once transposed."""
+    return [own[::down, ::across] for own, down, across in product((grid, grid.swapaxes(0, 1)), (1, -1), (1, -1))]
 
 
 def poses_alike(first: Likeness, second: Likeness) -> list[int]:
     """The poses in which the first looks like the second, whatever their brightness and contrast. 0 is its own."""
     if not (first.whole and second.whole):
         return []
-    cells = [np.frombuffer(one.thumbnail, np.uint8, SIDE**2) for one in (second, first, *_turns(first))]
+    cells = [np.frombuffer(one.thumbnail, np.uint8, SIDE**2) for one in (second, first, *turns(first))]
     return np.flatnonzero(np.asarray(np.corrcoef(cells))[0, 1:] >= CORRELATED).tolist()
 
 
@@ -140,7 +144,7 @@ def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[i
     theirs = _details(among, sorted(rivals))
     plain = sorted(rivals - theirs.keys())  # of which only the thumbnails can be compared
     by_thumbnail = _look_alikes(looked_at, [among[place] for place in plain])
-    for place, first, row in zip(ours, _same_details(ours, theirs), by_thumbnail, strict=True):
+    for place, first, row in zip(ours, _first_by_details(ours, theirs), by_thumbnail, strict=True):
         found[place] = plain[row] if first is None and row is not None else first
     return found
 
@@ -149,12 +153,15 @@ def same_picture(first: Path, second: Path) -> bool:
     """Whether two files agree in their shapes and details, transparency too."""
     try:
         shapes = [width / height for width, height, _ in map(read_header, (first, second))]
-        ours, theirs = (read_shrunk(path, DETAIL_SIDE).astype(np.float32) for path in (first, second))
+        ours, theirs = (read_shrunk(path, DETAIL_SIDE) for path in (first, second))
     except UnusableError:
         return False
-    if not math.isclose(*shapes, rel_tol=SAME_SHAPE):
-        return False
-    gaps = abs(ours - theirs)
+    return math.isclose(*shapes, rel_tol=SAME_SHAPE) and same_details(ours, theirs)
+
+
+def same_details(ours: Host, theirs: Host) -> bool:
+    """Of two shrunk RGBA pictures."""
+    gaps = abs(ours.astype(np.int16) - theirs)
     opaque = np.minimum(ours[..., 3], theirs[..., 3]) == 255
     return bool(gaps[opaque].max(initial=0) <= DETAIL_ALIKE and gaps[..., 3].max() <= 2 * DETAIL_ALIKE)
 
@@ -185,7 +192,7 @@ def _file_details(name: bytes) -> bytes:
     return small[..., 0].tobytes() + vivid.tobytes()
 
 
-def _same_details(ours: dict[int, Host], theirs: dict[int, Host]) -> list[int | None]:
+def _first_by_details(ours: dict[int, Host], theirs: dict[int, Host]) -> list[int | None]:
     """The first of theirs for each of ours. Either one's least usual cell, which is on its object, rules out most."""
     if not theirs:
         return [None] * len(ours)

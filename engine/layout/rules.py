@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from segmill.engine.bank.origins import cut_from_photos
+from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Category, Names
 from segmill.engine.errors import SegmillError
 from segmill.engine.language.pose import gives_pose, told_by_pose, told_by_size
@@ -12,6 +14,10 @@ from segmill.engine.layout.choice.catalogue import Catalogue, listing
 from segmill.engine.layout.kind import Habit
 from segmill.engine.layout.settings import ClassSettings, LayoutSettings
 from segmill.kernels.arrays import Host
+
+FILLED = 0.97  # of its box, by a mask that is only that
+NEARLY_ALL = 0.9
+FEW = 3  # segments
 
 # `shortest` and `longest` are 0 where the kind of layout decides. `category` is a position in the dataset's, or -1.
 # Categories that differ only by size are scaled by one factor: `largest` is the longest side of any of their segments.
@@ -41,6 +47,7 @@ class Rules:
         for group in told_by_size([one.name for one in catalogue.categories]):
             if members := [unsized[name] for name in group & unsized.keys()]:
                 self.in_proportion |= dict.fromkeys(members, _longest_side(catalogue, members))
+        self._boxed = set[str]().union(*map(_cut_by_boxes, catalogue.banks))
         self._tables = []
         for b, (bank, positions) in enumerate(zip(catalogue.banks, catalogue.positions, strict=True)):
             rules = []
@@ -54,9 +61,13 @@ class Rules:
             self._tables.append(np.array(rules, RULE))
         every = np.concatenate(self._tables)
         self.sized = bool(every["longest"].any() or every["own_size"].any())  # whether any has a size of its own
-        held = [one.name for one in catalogue.pasted_categories() if one.name in self._posed and one not in given]
-        note = f"Neither turned nor stretched, since their names give a pose (see layout.classes): {listing(held)}."
-        self.notes = [note] if held and (layout.rotate or layout.stretch) else []
+        self.notes = []
+        for cause, own in {"names give a pose": self._posed, "masks are boxes": self._boxed}.items():
+            held = [one.name for one in catalogue.pasted_categories() if one.name in own and one not in given]
+            if held and (layout.rotate or layout.stretch):
+                self.notes.append(
+                    f"Neither turned nor stretched, since their {cause} (see layout.classes): {listing(held)}."
+                )
         if self.in_proportion:
             sized = listing([catalogue.categories[position].name for position in sorted(self.in_proportion)])
             self.notes.append(f"These keep their cut-outs' relative sizes, which their names give: {sized}.")
@@ -69,7 +80,7 @@ class Rules:
         stretch = layout.stretch
         if any(map(gives_direction, names)):
             flip = 0
-        if names & self._posed or any(map(gives_pose, names)):
+        if names & self._posed or names & self._boxed or any(map(gives_pose, names)):
             rotate = stretch = 0
         if given.max_angle is not None:
             rotate = layout.rotate or 1
@@ -91,6 +102,17 @@ class Rules:
             own = segments >> 32 == b
             rules[own] = table[bank.index["category"][segments[own] & 0xFFFFFFFF]]
         return rules
+
+
+def _cut_by_boxes(bank: Bank) -> set[str]:
+    """The categories whose masks were painted from boxes. Turned, such a one's box is too large for what it shows."""
+    if not cut_from_photos(bank):
+        return set()
+    rows = bank.index
+    filled = rows["area"] >= FILLED * rows["width"] * rows["height"]
+    counts = np.bincount(rows["category"], filled, len(bank.categories))
+    totals = zip(bank.categories, counts, bank.header.counts, strict=True)
+    return {category.name for category, count, total in totals if total >= FEW and count >= NEARLY_ALL * total}
 
 
 def _longest_side(catalogue: Catalogue, positions: list[int]) -> int:

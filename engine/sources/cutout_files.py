@@ -1,12 +1,12 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Mapping, Sequence
 from pathlib import Path
 
 from segmill.engine.categories import spelling
-from segmill.engine.io.likeness import likenesses, originals, same_picture
 from segmill.engine.sources.checks.copies import named_after
+from segmill.engine.sources.cutout_copies import Copies
 from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import SET_ASIDE, is_set_aside, split_of_path
@@ -15,24 +15,24 @@ from segmill.engine.sources.labelled import photo_entry
 
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
-MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the bytes are compared
 
 
 def barred_files(
-    folder: Path, on_disk: Mapping[str, str], files: Iterable[tuple[str, bytes]], firsts: Mapping[bytes, bytes]
+    folder: Path, on_disk: Mapping[str, str], files: Sequence[tuple[str, bytes]], copies: Copies
 ) -> dict[str, str]:
     """The reasons, by name. `files` are names and hashes, and `on_disk` has the name of each that is in no archive."""
-    pictures = [(name, firsts.get(digest, digest)) for name, digest in files]
-    names = {name for name, _ in pictures}
+    names = {name for name, _ in files}
     held_out = set(filter(_in_held_out_folder, names)) | _listed_as_held_out(folder, on_disk)
     if held_out == names:  # they were asked for
         held_out.clear()
     if held_out:
         held_out |= set(filter(named_after(held_out), names))
-    unseen = {picture for name, picture in pictures if name in held_out} - {b""}
-    barred = {name: HELD_OUT for name, picture in pictures if name in held_out or picture in unseen}
+    objects = [(name, copies.posed.get(digest, digest)) for name, digest in files]
+    unseen = {own for name, own in objects if name in held_out} - {b""}
+    barred = {name: HELD_OUT for name, own in objects if name in held_out or own in unseen}
     barred |= _misfiled(names)
     # One label is wrong, and only the user knows which.
+    pictures = [(name, copies.plain.get(digest, digest)) for name, digest in files]
     first = dict[bytes, str]()
     tops = ((name.partition("/")[0], picture) for name, picture in pictures if picture)
     twins = {picture for top, picture in tops if first.setdefault(picture, top) != top}
@@ -56,19 +56,6 @@ def _doubt(name: str, categories: Container[str]) -> str:
         return SET_ASIDE
     called = stem.rstrip("0123456789 ")
     return "named after another category" if len(called) > 2 and called not in top and called in categories else ""
-
-
-def first_copies(folder: Path, on_disk: Mapping[str, str]) -> dict[bytes, bytes]:
-    """For each file of a picture that is there in several sizes or formats, from its hash to the first one's."""
-    files = list(on_disk) if len(on_disk) <= MOST_COMPARED else []
-    pictures = likenesses(folder, files)
-    found = dict[bytes, bytes]()
-    for place, first in enumerate(originals(pictures, pictures)):
-        if first is None or pictures[first].digest == pictures[place].digest:
-            continue
-        if same_picture(folder / files[first], folder / files[place]):
-            found |= dict.fromkeys((pictures[place].digest, pictures[first].digest), pictures[first].digest)
-    return found
 
 
 def _in_held_out_folder(name: str) -> bool:

@@ -21,6 +21,7 @@ from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
 from segmill.engine.sources.checks.unlabelled import doubt_conflicts, note_empty, refuse_shifted
+from segmill.engine.sources.checks.versions import versions_among
 from segmill.engine.sources.class_files import CLASS_FILES
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
@@ -75,8 +76,9 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
     doubt_conflicts(dataset.photos)
-    keep_out_of_training(dataset)
-    doubt_versions(path, dataset)
+    versions = list(versions_among(dataset.folder, dataset.photos))
+    keep_out_of_training(dataset, versions)
+    doubt_versions(path, dataset.folder, versions)
     skip_lesser_copies(dataset)
     note_empty(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")

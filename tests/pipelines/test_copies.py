@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from PIL import Image
+from PIL import Image, ImageOps
 
 from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
 from segmill.engine.io.folders import cache_folder
 from segmill.engine.io.likeness import likenesses, originals
-from segmill.engine.sources.cutout_files import TWIN
+from segmill.engine.sources.cutout_files import HELD_OUT, TWIN
 from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.source import Skipped
 from segmill.pipelines.augment.leaks import check_backgrounds
@@ -247,6 +247,29 @@ def test_a_resized_copy_of_a_cutout_is_known(tmp_path):
         whole.resize((108, 80), Image.Resampling.LANCZOS).save(tmp_path / "b.png")
         one, other = likenesses(tmp_path, ["a.png", "b.png"])
         assert originals([one], [other]) == originals([other], [one]) == [0]
+
+
+CHANGES = {
+    "resized": lambda image: image.resize((108, 80), Image.Resampling.LANCZOS),
+    "padded": lambda image: ImageOps.expand(image, (30, 7, 90, 50)),
+    "mirrored": ImageOps.mirror,
+    "turned": lambda image: image.rotate(90, expand=True),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_cutouts_copy_goes_with_it_and_only_another_pose_may_be_another_class(tmp_path, change):
+    def imported(name, own, copy):
+        for seed in range(3):
+            save_image(tmp_path / name / own / f"{seed}.png", cut_from(seed))
+        save_image(tmp_path / name / copy, np.asarray(CHANGES[change](Image.fromarray(cut_from(1)))))
+        summary = import_bank(tmp_path / name, tmp_path / f"{name}.bank", strip=0, workers=1)
+        return summary.skipped, Bank(tmp_path / f"{name}.bank").index["family"].tolist()
+
+    _, families = imported("one", "ant", "ant/copy.png")
+    assert families[1] == families[3] and len(set(families)) == 3
+    assert imported("split", "ant/train", "ant/val/copy.png")[0] == {HELD_OUT: 2}
+    assert imported("two", "ant", "bee/copy.png")[0] == ({TWIN: 2} if change in ("resized", "padded") else {})
 
 
 def test_backgrounds_that_are_filed_under_a_class_are_refused(tmp_path):

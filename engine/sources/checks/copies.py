@@ -11,7 +11,7 @@ import numpy as np
 from segmill.engine.bank.origins import photo_stem, telling_stems
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import Likeness, likenesses, originals, poses_alike
-from segmill.engine.sources.checks.versions import MOST_VERSIONS, versions_among
+from segmill.engine.sources.checks.versions import MOST_VERSIONS, Versions
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.splits import (
     in_held_out_folder,
@@ -26,7 +26,9 @@ _CHANGE = r"(aug(ment(ed)?)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|crop(ped)?|
 _RETOUCHED = re.compile(rf"^({_CHANGE}[ _-])+|([ _-]+{_CHANGE})+$", re.IGNORECASE)
 
 
-def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[LabelledPhoto]:
+def copies_of_held_out(
+    dataset: LabelledDataset, training: list[LabelledPhoto], versions: list[Versions]
+) -> list[LabelledPhoto]:
     held_out = [entry.file for entry in dataset.photos if entry.split != "train" and entry.file]
     held_out += _unlabelled_tests(dataset, training)
     if not held_out:
@@ -37,7 +39,7 @@ def copies_of_held_out(dataset: LabelledDataset, training: list[LabelledPhoto]) 
     found = chain(
         _alike(dataset, training, own, theirs),
         _dull(dataset, training, own),
-        _retouched(dataset),
+        _retouched(versions),
         _turned_namesakes(training, own, held_out, theirs),
         (entry for entry in training if is_version(entry.file)),
     )
@@ -87,9 +89,9 @@ def _dull(dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Lik
             yield entry
 
 
-def _retouched(dataset: LabelledDataset) -> Iterator[LabelledPhoto]:
+def _retouched(versions: list[Versions]) -> Iterator[LabelledPhoto]:
     """Those that have a held-out photo's labels and, mirrored or brightened, its picture."""
-    for first, second, turned, classes in versions_among(dataset.folder, dataset.photos):
+    for first, second, turned, classes in versions:
         relabelled = classes and not turned and any(ours != theirs for ours, theirs in classes)  # as a parking space is
         training = [entry for entry in (first, second) if entry.split == "train"]
         if len(training) == 1 and not relabelled:

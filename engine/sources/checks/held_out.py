@@ -4,6 +4,7 @@ import re
 
 from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import copies_of_held_out
+from segmill.engine.sources.checks.versions import Versions
 from segmill.engine.sources.finding.splits import (
     SET_ASIDE,
     is_set_aside,
@@ -18,14 +19,14 @@ _VERDICT = re.compile(r"pass(ed)?|ok|good|accept|recycl\w*", re.IGNORECASE)
 _OTHER_VERDICT = re.compile(r"reject(s|ed)?|trash|wrong", re.IGNORECASE)
 
 
-def keep_out_of_training(dataset: LabelledDataset) -> None:
+def keep_out_of_training(dataset: LabelledDataset, versions: list[Versions]) -> None:
     """Each gets a split or a fault, and so is counted and neither cut from nor pasted on."""
     _hold_out_twins(dataset)
     _skip_set_aside(dataset)
     training = [entry for entry in dataset.training if not entry.fault]
     for entry in _beside_training(dataset, training):
         entry.fault = Skipped(entry.photo.name, "it lies beside the training folder or file, in no known split")
-    for entry in copies_of_held_out(dataset, training):
+    for entry in copies_of_held_out(dataset, training, versions):
         entry.fault = Skipped(entry.photo.name, "a copy of a validation or test photo")
 
 

@@ -8,7 +8,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
 from segmill.engine.io.likeness import likenesses, originals, same_picture
 from segmill.engine.sources.checks.copies import TINY
-from segmill.engine.sources.checks.versions import Versions, versions_among
+from segmill.engine.sources.checks.versions import Versions
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, places
 from segmill.engine.sources.source import Skipped
 
@@ -62,10 +62,12 @@ def _has_only_some(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
     )
 
 
-def doubt_versions(path: Path, dataset: LabelledDataset) -> None:
+def doubt_versions(path: Path, folder: Path, versions: list[Versions]) -> None:
     """Skip both versions of a picture if their labels can't both be right."""
-    found = list(versions_among(dataset.folder, [entry for entry in dataset.training if not entry.fault]))
-    clashes = [pair for pair in found if _gives_other_classes(dataset.folder, pair)]
+    found = [
+        pair for pair in versions if all(one.split == "train" and not one.fault for one in (pair.first, pair.second))
+    ]
+    clashes = [pair for pair in found if _gives_other_classes(folder, pair)]
     for pair in (*clashes, *(pair for pair in found if pair.classes is None)):
         for entry in (pair.first, pair.second):
             entry.fault = Skipped(entry.photo.name, OTHER_CLASSES if pair.classes else UNTURNED)

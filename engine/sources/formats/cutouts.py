@@ -19,7 +19,8 @@ from segmill.engine.io.images import read_rgba
 from segmill.engine.io.likeness import Likeness, thumbnail
 from segmill.engine.language.inflection import spelt_alike
 from segmill.engine.models.sam.matting import SamMatting
-from segmill.engine.sources.cutout_files import barred_files, first_copies
+from segmill.engine.sources.cutout_copies import copies_among
+from segmill.engine.sources.cutout_files import barred_files
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
 from segmill.engine.sources.cutting.product_photos import Cutter, refuse_matte
 from segmill.engine.sources.finding.listing import is_archive, listed_files
@@ -128,8 +129,8 @@ def folder_source(
     unmatched = sorted(set(entries) - set(keys.values()))
     hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
     files = [*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives]
-    firsts = first_copies(folder, on_disk)
-    barred = barred_files(folder, on_disk, files, firsts)
+    copies = copies_among(folder, list(on_disk))
+    barred = barred_files(folder, on_disk, files, copies)
 
     def items() -> Iterator[Item]:
         yield from (Skipped(key, "a metadata key that matches no folder") for key in unmatched)
@@ -151,7 +152,7 @@ def folder_source(
                 category=positions[above[0]],
                 metadata=entries[key] if key else Metadata(),
                 # A subcategory is one prompt, whose pictures are near-duplicates.
-                family="_".join(above) if len(above) > 1 and above in keys else firsts.get(digest, b"").hex(),
+                family="_".join(above) if len(above) > 1 and above in keys else copies.posed.get(digest, b"").hex(),
                 kind=kinds[above[0]],
                 cutter=cutter or Cutter(),
             )

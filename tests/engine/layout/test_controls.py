@@ -297,3 +297,13 @@ def test_a_run_says_when_its_silhouettes_show_on_no_background(tmp_path):
     save_image(tmp_path / "photos" / "page.png", np.full((96, 96, 3), 250, np.uint8))
     scenes = Scenes(silhouettes(tmp_path, {"snow": (255, 255, 255)}), backgrounds=tmp_path / "photos", size=96)
     assert any("flat in the backgrounds' own colour" in note for note in scenes.notes)
+
+
+def test_masks_that_were_painted_from_boxes_are_not_turned(tmp_path):
+    for stem in "abc":
+        save_image(tmp_path / f"set/images/{stem}.png", np.random.default_rng(ord(stem)).integers(0, 256, (64, 64, 3)))
+        save_image(tmp_path / f"set/masks/{stem}.png", np.pad(np.full((40, 20), 255), ((12, 12), (22, 22))))
+    (tmp_path / "set/classes.txt").write_text("post")
+    import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
+    scenes = scenes_of(tmp_path / "bank", 10, WHOLE, size=96, objects=1)
+    assert max(map(lean, masks_of(scenes, "post"))) < 1
