@@ -62,8 +62,8 @@ class Rules:
         every = np.concatenate(self._tables)
         self.sized = bool(every["longest"].any() or every["own_size"].any())  # whether any has a size of its own
         self.notes = []
-        for cause, own in {"names give a pose": self._posed, "masks are boxes": self._boxed}.items():
-            held = [one.name for one in catalogue.pasted_categories() if one.name in own and one not in given]
+        for cause, still in {"names give a pose": self._posed, "masks are boxes": self._boxed}.items():
+            held = [one.name for one in catalogue.pasted_categories() if one.name in still and one not in given]
             if held and (layout.rotate or layout.stretch):
                 self.notes.append(
                     f"Neither turned nor stretched, since their {cause} (see layout.classes): {listing(held)}."
