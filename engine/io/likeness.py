@@ -17,19 +17,11 @@ import numpy as np
 
 from segmill.engine.io.digests import digests, remembered
 from segmill.engine.io.images import UnusableError, read_header, read_shrunk, shrunk
+from segmill.engine.io.thumbnail_search import BLOCKS, LENGTH, SIDE, UNKNOWN, first_alike
 from segmill.kernels.arrays import Host
-from segmill.kernels.cpu.jit import compiled
 
-SIDE = 24  # cells of brightness each way
-BLOCKS = 4  # cells of colour each way
-LENGTH = SIDE**2 + 3 * BLOCKS**2  # bytes in a thumbnail
-UNKNOWN = 0  # the value of a cell that is not opaque
 LEAST_KNOWN = 32  # cells of brightness
 LEAST_CONTRAST = 4  # their standard deviation. Any blank wall is like any other
-ALIKE = 6  # levels, by which a cell may differ. A dull picture's may by less:
-CONTRAST_SHARE = 0.25
-MEAN_SHARE = 0.2  # of what a cell may differ by, for the mean over all
-STRETCH = 128  # thumbnails that are ruled out at a time
 LUMA = 0.299, 0.587, 0.114
 DETAIL_SIDE = 96  # cells of brightness each way, with half as many of colour
 DETAIL_PIXELS = 360  # on the shorter side. Making a copy that is smaller changes its details
@@ -219,7 +211,7 @@ def _look_alikes(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> lis
     theirs, their_cells = _stacked(among)
     if ours and theirs:
         usual = their_cells.mean(0).astype(np.int64)
-        rows = _first_alike(_cores(our_cells), their_cells, their_cells.T.copy(), usual)
+        rows = first_alike(_cores(our_cells), their_cells, their_cells.T.copy(), usual)
         for place, row in zip(ours, rows.tolist(), strict=True):
             found[place] = theirs[row] if row >= 0 else found[place]
     return found
@@ -240,79 +232,3 @@ def _stacked(pictures: Sequence[Likeness]) -> tuple[list[int], Host]:
     places = [place for place, one in enumerate(pictures) if len(one.thumbnail) == LENGTH]
     cells = b"".join(pictures[place].thumbnail for place in places)
     return places, np.frombuffer(cells, np.uint8).reshape(-1, LENGTH)
-
-
-@compiled
-def _first_alike(ours: Host, theirs: Host, columns: Host, usual: Host) -> Host:
-    """A row of theirs for each of ours, or -1. The least usual cell in each half of a thumbnail rules out most."""
-    rows = np.empty(len(ours), np.int64)
-    for i in range(len(ours)):
-        own = ours[i]
-        upper = _least_usual(own, usual, 0, SIDE**2 // 2)
-        lower = _least_usual(own, usual, SIDE**2 // 2, SIDE**2)
-        upper = upper if own[upper] != UNKNOWN else lower
-        lower = lower if own[lower] != UNKNOWN else upper
-        rows[i] = _search(own, theirs, columns[upper], own[upper], columns[lower], own[lower])
-    return rows
-
-
-@compiled
-def _search(own: Host, theirs: Host, uppers: Host, upper: int, lowers: Host, lower: int) -> int:
-    limit = _tolerance(own)
-    for start in range(0, len(theirs), STRETCH):
-        if _any_near(uppers[start : start + STRETCH], upper, lowers[start : start + STRETCH], lower):
-            for row in range(start, min(start + STRETCH, len(theirs))):
-                near = _gap(uppers[row], upper) <= ALIKE and _gap(lowers[row], lower) <= ALIKE
-                if near and _alike(own, theirs[row], limit):
-                    return row
-    return -1
-
-
-@compiled
-def _any_near(uppers: Host, upper: int, lowers: Host, lower: int) -> bool:
-    """In bytes and with no branch, so that it compiles to vector instructions."""
-    least = np.uint8(255)
-    for row in range(len(uppers)):
-        above = np.uint8(max(uppers[row], upper) - min(uppers[row], upper))
-        below = np.uint8(max(lowers[row], lower) - min(lowers[row], lower))
-        least = min(least, max(above, below))
-    return bool(least <= ALIKE)
-
-
-@compiled
-def _gap(one: int, other: int) -> int:
-    return int(abs(np.int64(one) - np.int64(other)))
-
-
-@compiled
-def _least_usual(own: Host, usual: Host, start: int, stop: int) -> int:
-    best = start
-    for cell in range(start, stop):
-        if own[best] == UNKNOWN or (
-            own[cell] != UNKNOWN and _gap(own[cell], usual[cell]) > _gap(own[best], usual[best])
-        ):
-            best = cell
-    return best
-
-
-@compiled
-def _tolerance(own: Host) -> float:
-    count = total = squares = 0.0
-    for cell in range(SIDE**2):
-        count += own[cell] != UNKNOWN
-        total += own[cell]
-        squares += float(own[cell]) ** 2
-    return float(min(ALIKE, CONTRAST_SHARE * (squares / count - (total / count) ** 2) ** 0.5))
-
-
-@compiled
-def _alike(own: Host, other: Host, limit: float) -> bool:
-    count = total = 0
-    for cell in range(LENGTH):
-        if own[cell] != UNKNOWN:
-            gap = _gap(own[cell], other[cell])
-            if gap > limit:
-                return False
-            count += 1
-            total += gap
-    return total <= max(1.0, MEAN_SHARE * limit) * count

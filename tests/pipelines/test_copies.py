@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
 from segmill.engine.io.folders import cache_folder
 from segmill.engine.io.likeness import likenesses, originals
-from segmill.engine.sources.cutout_files import HELD_OUT, TWIN
+from segmill.engine.sources.cutout_sets.barred import HELD_OUT, TWIN
 from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.source import Skipped
 from segmill.pipelines.augment.leaks import check_backgrounds

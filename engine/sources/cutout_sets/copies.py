@@ -14,7 +14,6 @@ from segmill.engine.io.images import UnusableError, read_rgba, shrunk
 from segmill.engine.io.likeness import (
     DETAIL_SIDE,
     SAME_SHAPE,
-    SIDE,
     Likeness,
     originals,
     poses,
@@ -22,6 +21,7 @@ from segmill.engine.io.likeness import (
     thumbnail,
     turns,
 )
+from segmill.engine.io.thumbnail_search import SIDE
 from segmill.kernels.arrays import Host
 
 MOST_COMPARED = 2000  # files, since each is decoded for it. Of more, only the bytes are compared

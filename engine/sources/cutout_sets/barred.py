@@ -6,7 +6,7 @@ from pathlib import Path
 
 from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import named_after
-from segmill.engine.sources.cutout_copies import Copies
+from segmill.engine.sources.cutout_sets.copies import Copies
 from segmill.engine.sources.finding.pairing import stem_of
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import SET_ASIDE, is_set_aside, split_of_path

@@ -1,0 +1,1 @@
+"""A folder of cut-outs: its categories, its text, and the files that are copies or not to be used."""
