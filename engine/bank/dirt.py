@@ -1,11 +1,10 @@
-"""Stray pixels and shadows on a cut-out's page, which would stretch its box."""
+"""Stray pixels on a cut-out's page, which would stretch its box."""
 
 import math
 
 import cv2
 import numpy as np
 
-from segmill.engine.io.images import UnusableError
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import OWNING_ALPHA
 
@@ -17,11 +16,6 @@ FAR = 10  # times the root of the piece's own area
 CRUMB_SHARE = 0.01  # a piece up to this large is dirt too, if it is further from the object than that is long
 HAIRLINE = 2  # pixels from the page's edge
 MOST = 0.05  # of the mask. More than this in tiny pieces is what the object is made of, as with a spray
-OPAQUE = 240
-DARK = 64  # in every channel
-SHADOW_WIDTH = 0.03  # of the root of the mask's area. Anything thinner is an edge
-SHADOW_SHARE = 0.03  # of the mask
-SHADOW_ALPHA = 112  # far enough below OWNING_ALPHA for resampling to keep it there
 
 
 def without_dirt(rgba: Host) -> Host:
@@ -39,36 +33,6 @@ def without_dirt(rgba: Host) -> Host:
     if np.count_nonzero(clean >= OWNING_ALPHA) < (1 - MOST) * area:
         clean = alpha
     return rgba if clean is whole else np.dstack([rgba[..., :3], clean])
-
-
-def with_faint_shadow(rgba: Host) -> Host:
-    """The cut-out, with a soft drop shadow made too faint to join the mask. A hard one might be smoked glass."""
-    alpha = rgba[..., 3]
-    mask = alpha >= OWNING_ALPHA
-    veiled = mask & (alpha < OPAQUE)
-    area = np.count_nonzero(mask)
-    if np.count_nonzero(veiled) <= SHADOW_SHARE * area:
-        return rgba
-    dark = cv2.inRange(rgba, (0, 0, 0, 0), (DARK, DARK, DARK, 255)) > 0
-    opaque = mask & ~veiled
-    if 2 * np.count_nonzero(opaque & dark) >= np.count_nonzero(opaque):  # a dark thing's own blurred edge
-        return rgba
-    square = np.ones((max(5, round(SHADOW_WIDTH * math.sqrt(area))) | 1,) * 2, np.uint8)
-    shadow = _open_to(cv2.morphologyEx((veiled & dark).view(np.uint8), cv2.MORPH_OPEN, square), ~mask)
-    if np.count_nonzero(shadow) <= SHADOW_SHARE * area:
-        return rgba
-    around = cv2.dilate(shadow.view(np.uint8), square) > mask
-    if 2 * np.count_nonzero(alpha[around] >= VISIBLE) < np.count_nonzero(around):
-        raise UnusableError("a dark see-through part with a hard edge, which may be a shadow")
-    _, pieces = cv2.connectedComponents((veiled & dark).view(np.uint8))
-    return np.dstack([rgba[..., :3], np.where(np.isin(pieces, np.unique(pieces[shadow])), SHADOW_ALPHA, alpha)])
-
-
-def _open_to(marked: Host, outside: Host) -> Host:
-    """[H,W] bool: the pieces of what is marked that touch `outside`. A lens in its rim doesn't."""
-    _, pieces = cv2.connectedComponents(marked)
-    touching = np.unique(pieces[cv2.dilate(outside.view(np.uint8), np.ones((5, 5), np.uint8)) > 0])
-    return np.isin(pieces, touching[touching > 0])
 
 
 def _without_hairlines(alpha: Host) -> Host:

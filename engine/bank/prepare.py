@@ -12,7 +12,8 @@ import zstandard
 
 from segmill.engine.bank.captions import without_captions
 from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, flat_colour, lightness
-from segmill.engine.bank.dirt import DARK, FAINT, VISIBLE, with_faint_shadow, without_dirt
+from segmill.engine.bank.dirt import FAINT, VISIBLE, without_dirt
+from segmill.engine.bank.effects import DARK, without_effects
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
 from segmill.engine.bank.levels import pyramid
 from segmill.engine.io.images import UnusableError
@@ -72,7 +73,7 @@ def _outgrows_mask(rgba: Host) -> bool:
 
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     bare = cutout.rgba if cutout.annotated else without_captions(cutout.rgba, VISIBLE)
-    rgba = bare if cutout.annotated else without_dirt(with_faint_shadow(bare))
+    rgba = bare if cutout.annotated else without_dirt(without_effects(bare))
     alpha = np.ascontiguousarray(rgba[..., 3])
     if (area := np.count_nonzero(alpha >= OWNING_ALPHA)) < max(min_area, 1):
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")

@@ -116,6 +116,10 @@ class _File(msgspec.Struct):
     categories: list[dict[str, Any]]
 
 
+class _Images(msgspec.Struct):
+    images: list[_Image]
+
+
 class _Unparsed(msgspec.Struct):
     annotations: list[msgspec.Raw]
 
@@ -175,6 +179,12 @@ def read_coco(path: Path) -> CocoFile:
     stated = ((image.id, image.stated_split()) for image in content.images)
     splits = {image_id: split for image_id, split in stated if split}
     return CocoFile(categories, stuff, ignored, paired, orphans, splits)
+
+
+def read_images(path: Path) -> CocoFile:
+    """With no annotation or category."""
+    content: _Images = _parse(path, _Images)
+    return CocoFile([], frozenset(), frozenset(), [(image.photo(), []) for image in content.images], [], {})
 
 
 def _require_same_image_ids(path: Path, used: Collection[str], listed: Collection[str]) -> None:

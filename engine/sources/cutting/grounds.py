@@ -88,7 +88,7 @@ def is_print(rgb: Host, pictured: Host, page: Host) -> bool:
     if not len(sizes):
         return True
     own, whole = (np.reshape(cv2.boundingRect(one.view(np.uint8)), (2, 2)) for one in (pictured, page))
-    if (own[1] / whole[1]).min() > MOST_SPANNED:
+    if (own[1] / whole[1]).min() > MOST_SPANNED and sizes.sum() > MOST_PICTURED * own[1].prod():
         return True
     flat = _is_flat(rgb, pictured)
     central = (abs((own - whole).T @ (1, 0.5)) < CENTRAL * whole[1]).all()

@@ -23,6 +23,7 @@ PHOTOS = RejectionSettings(min_area=0.001, max_area=0.98, max_contact=1.0)
 PLAIN = RejectionSettings(min_area=0.001, max_area=0.98, max_contact=1.0, min_main=0.995)
 LEAST_PAGE = 0.9  # the opaque share of a page
 STRAY_PIXELS = 16
+LEAST_HOLE = 0.005  # of a page
 CORNER = 0.2  # of a page's shorter side: the most that rounding takes
 BLACK_OR_WHITE = 0.9  # of a matte
 CONVEX_HOLE = 0.95  # of its hull
@@ -93,7 +94,7 @@ def refuse_matte(name: str, rgba: Host) -> None:
 
 def _is_inverted(rgba: Host, opaque: Host) -> bool:
     """A frame or a washer has a convex hole with nothing under it: editors leave black, white or the backdrop."""
-    if not (opaque[[0, -1]].all() and opaque[:, [0, -1]].all()) or np.mean(~opaque) < LEAST_PICTURED:
+    if not (opaque[[0, -1]].all() and opaque[:, [0, -1]].all()) or np.mean(~opaque) < LEAST_HOLE:
         return False
     page = rgba[opaque][:, :3]
     hidden = rgba[~opaque][:, :3]
@@ -102,6 +103,8 @@ def _is_inverted(rgba: Host, opaque: Host) -> bool:
     outlines, _ = cv2.findContours((~opaque).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hole = max(outlines, key=cv2.contourArea)
     shaped = cv2.contourArea(hole) < CONVEX_HOLE * cv2.contourArea(cv2.convexHull(hole))
+    if np.mean(~opaque) < LEAST_PICTURED:
+        return bool(plain and blank.mean() < 0.5)
     return bool(blank.mean() < 0.5 or (shaped and not plain))
 
 

@@ -21,12 +21,20 @@ from segmill.engine.sources.coco_file import (
     Photo,
     fields_left_out,
     read_coco,
+    read_images,
 )
 from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
 from segmill.engine.sources.finding.split_lists import apply_lists
-from segmill.engine.sources.finding.splits import Split, split_of_folder, split_of_path, split_of_stem, strictest
+from segmill.engine.sources.finding.splits import (
+    Split,
+    held_out_siblings,
+    split_of_folder,
+    split_of_path,
+    split_of_stem,
+    strictest,
+)
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import (
     UNSURE,
@@ -59,12 +67,31 @@ _decode_attributes = msgspec.json.Decoder(_Attributes, strict=False).decode
 
 
 def read_file(path: Path, beside: Beside) -> LabelledDataset:
-    """A file that is asked for by name is all for training, whatever it is called."""
+    """A file that is asked for by name is for training, whatever it is called, but for what its siblings hold out."""
     content = read_coco(path)
-    if not beside.images:
-        return _dataset(path, content, *_find_photos(path, content), beside.masks)
-    folder = photo_folder(path, beside.images, beside.images_setting)
-    return _dataset(path, content, folder, content.find_photos(folder), beside.masks)
+    if beside.images:
+        folder = photo_folder(path, beside.images, beside.images_setting)
+        dataset = _dataset(path, content, folder, content.find_photos(folder), beside.masks)
+    else:
+        dataset = _dataset(path, content, *_find_photos(path, content), beside.masks)
+    for sibling, split in held_out_siblings(path).items():
+        _hold_out(dataset, sibling, split)
+    return dataset
+
+
+def _hold_out(dataset: LabelledDataset, path: Path, split: Split) -> None:
+    """The photos that this other file has too, unless those are all. Its namesakes may lie in another folder."""
+    with suppress(SegmillError):
+        content = read_images(path)
+        names = {PureWindowsPath(photo.name).name for photo, _ in content.photos}
+        suspects = [entry for entry in dataset.photos if PurePosixPath(entry.file).name in names]
+        if not suspects:
+            return
+        folder, matches = _find_photos(path, content)
+        theirs = {(folder / match.name).resolve() for match in matches if match.name}
+        shared = [entry for entry in suspects if (dataset.folder / entry.file).resolve() in theirs]
+        for entry in shared if len(shared) < len(dataset.photos) else ():
+            entry.split = split
 
 
 def _dataset(path: Path, content: CocoFile, folder: Path, matches: list[Match], masks: Path | None) -> LabelledDataset:

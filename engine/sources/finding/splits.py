@@ -1,9 +1,10 @@
 """Telling a dataset's training photos from those that it holds out."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 Split = Literal["train", "validation", "test"]
@@ -82,6 +83,15 @@ def in_held_out_folder(name: str) -> bool:
 def split_of_stem(stem: str) -> Split | None:
     """By the last such word in a file's name, as in `instances_val2017`."""
     return next(reversed(_splits_in(stem)), None)
+
+
+def held_out_siblings(file: Path) -> dict[Path, Split]:
+    """Of a training file, those beside it that are named alike: `instances_val.json` for `instances_train.json`."""
+    if split_of_stem(file.stem) != "train" or _DOUBLE.search(file.stem):
+        return {}
+    start = re.split("train", file.name, flags=re.IGNORECASE)[0]
+    alike = sorted(file.parent.glob(f"{glob.escape(start)}*{glob.escape(file.suffix)}"))
+    return {path: split for path in alike if (split := split_of_list(path.name)) and split != "train"}
 
 
 def split_of_list(name: str) -> Split | None:

@@ -102,6 +102,24 @@ def test_smoked_glass_in_a_rim_and_a_dark_things_blur_stay_in_the_mask():
     assert prepare(Cutout("cat", 0, cat)).area == np.count_nonzero(cat[..., 3] >= 128)
 
 
+def test_a_glow_stays_out_of_the_mask_and_a_gauzy_wing_in_it():
+    disc = prepare(Cutout("ball", 0, page())).area
+    glowing = np.full((900, 900, 4), (255, 240, 150, 0), np.uint8)
+    glowing[..., 3] = cv2.circle(np.zeros((900, 900), np.uint8), (300, 300), 160, 220, -1)
+    winged = cv2.circle(glowing.copy(), (300, 300), 120, (220, 20, 20, 255), -1)
+    assert prepare(Cutout("bee", 0, winged)).area > 1.7 * disc
+    glowing[..., 3] = cv2.blur(glowing[..., 3], (41, 41))
+    assert prepare(Cutout("ball", 0, cv2.circle(glowing, (300, 300), 120, (220, 20, 20, 255), -1))).area == disc
+
+
+@pytest.mark.parametrize(("faintest", "height"), [(0, 241), (0.7, 482)])
+def test_a_reflection_fades_and_is_erased(faintest, height):
+    upper = page()[:421]
+    lower = upper[::-1][:241].copy()
+    lower[..., 3] = lower[..., 3] * np.linspace(0.7, faintest, 241)[:, None]
+    assert stored_size(np.vstack([upper, lower])) == (241, height)
+
+
 def test_a_clear_bottle_is_not_labelled_by_its_label():
     bottle = np.zeros((300, 100, 4), np.uint8)
     bottle[10:290, 10:90] = 200, 220, 230, 100

@@ -146,7 +146,7 @@ def test_boxes_and_cvats_turned_boxes(tmp_path):
 def test_a_file_gets_no_other_folders_photos_of_the_same_names(tmp_path, name, other, meant):
     save_image(tmp_path / "images/a.png", made.pixels("a"))
     save_image(tmp_path / other / "a.png", made.pixels("b"))
-    path = made.put(tmp_path / name, made.coco_content("a"))
+    path = put(tmp_path / name, made.coco_content("a"))
     if meant:
         assert open_dataset(path).folder == tmp_path / meant
     else:
@@ -165,6 +165,18 @@ def test_a_deleted_photo_is_missing_whatever_else_has_its_name(tmp_path, prefix)
             save_image(tmp_path / folder / image["file_name"], made.pixels("d"))
         image["file_name"] = prefix + image["file_name"]
     (tmp_path / "images/train/b.png").unlink()
-    dataset = open_dataset(made.put(tmp_path / "annotations/instances_train.json", content))
+    dataset = open_dataset(put(tmp_path / "annotations/instances_train.json", content))
     found = [dataset.folder / entry.file for entry in dataset.photos if not entry.fault]
     assert found == [tmp_path / "images/train/a.png", tmp_path / "images/train/c.png"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "held_out", "kept"), [("images", "bc", "a"), ("images", "abc", "ab"), ("{}", "b", "ab")]
+)
+def test_a_training_file_alone_leaves_out_what_the_file_beside_it_holds_out(tmp_path, folders, held_out, kept):
+    for split, stems in {"train": "ab", "val": held_out}.items():
+        put(tmp_path / f"annotations/instances_{split}.json", made.coco_content(stems))
+        for stem in stems:
+            save_image(tmp_path / folders.format(split) / f"{stem}.png", made.pixels(stem))
+    dataset = open_dataset(tmp_path / "annotations/instances_train.json")
+    assert "".join(entry.file[0] for entry in dataset.training) == kept
