@@ -139,7 +139,10 @@ class Names:
             return category
         if shared := self._names.get(spelling(name)) or self._synonyms.get(spelling(name)):
             raise SegmillError(f"{setting}: {name!r} could be any of {[(c.id, c.name) for c in shared]}.")
-        close = get_close_matches(spelling(name), self._names, 1)
+        qualified = [
+            spelt for spelt, (one, *_) in self._names.items() if spelling(one.name.split("(")[0]) == spelling(name)
+        ]
+        close = qualified or get_close_matches(spelling(name), self._names, 1)
         hint = f" Did you mean {self._names[close[0]][0].name!r}?" if close else ""
         raise SegmillError(f"{setting}: there is no category {name!r}.{hint}")
 

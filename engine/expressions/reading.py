@@ -8,6 +8,7 @@ from segmill.engine.language.adjectives import NEAR_COLOURS, PATTERN_SPELLINGS, 
 from segmill.engine.language.grammar import ARTICLES, NUMBERS, ORDINALS
 from segmill.engine.language.position import PLACE_WORDS
 from segmill.engine.language.tokens import words_of
+from segmill.engine.language.uncounted import PAIRS
 
 LONGEST_NOUN = 6  # words
 
@@ -59,6 +60,7 @@ _PADDING = re.compile(
     r" (?:of|in|within) (?:the|this) (?:image|picture|photo|frame|scene|canvas)\b"
     r"|(?:(?<=\ball)|(?<=\bboth)|(?<=\beach)) of\b|\b(?:pair|piece|set|serving|pile)s? of\b"
 )
+_TWO = re.compile(r"\b(?:an? )?(?:pair|couple) of\b")  # unless of scissors
 _RELATIONS = {
     "left": rf"(?:(?:to|on) the )?left(?: hand)?(?: side)? of(?= {_THE})",
     "right": rf"(?:(?:to|on) the )?right(?: hand)?(?: side)? of(?= {_THE})",
@@ -115,7 +117,11 @@ _UNREADABLE = (PLACE_WORDS | _PLACES.keys()) | frozenset(
 
 def read(text: str, is_noun: Callable[[str], bool]) -> list[Reading]:
     """The noun phrases that "and" joins. `is_noun` knows the names of things, as lower-case words."""
-    marked = _mark(_PADDING.sub("", " ".join(words_of(text))).split(), is_noun)
+    words = words_of(text)
+    text = " ".join(words)
+    if PAIRS.isdisjoint(words):
+        text = _TWO.sub("two", text)
+    marked = _mark(_PADDING.sub("", text).split(), is_noun)
     if " on top of " in marked:
         raise Unreadable
     parts = list[str]()

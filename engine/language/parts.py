@@ -1,5 +1,6 @@
 """Which of a dataset's categories are parts of a thing: a cut-out of a car shows wheels."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from segmill.engine.categories import Category, spelling
@@ -11,12 +12,20 @@ from segmill.engine.language.related import PARTS
 class Parts:
     def __init__(self, categories: Iterable[Category]) -> None:
         names = {category.id: spelling(plain(category.name)) for category in categories}
-        self._table = []
+        self._ids = defaultdict[str, set[int]](set)  # by the stem of a whole
+        any_part = set[str]()
         for wholes, parts in PARTS:
             said = parts | {noun(part).many for part in parts}
-            if ids := frozenset(number for number, name in names.items() if name in said):
-                self._table.append((frozenset(map(stem, wholes)), ids))
+            any_part |= said
+            ids = {number for number, name in names.items() if name in said}
+            for whole in wholes if ids else ():
+                self._ids[stem(whole)] |= ids
+        for number, name in names.items():
+            *before, last = name.split() or [name]
+            if before and last in any_part:  # as in `dog face`
+                self._ids[stem(before[-1])].add(number)
 
     def of(self, category: Category) -> frozenset[int]:
         """Their ids."""
-        return frozenset[int]().union(*(ids for wholes, ids in self._table if kind(category).heads & wholes))
+        parts = frozenset[int]().union(*(self._ids.get(head, ()) for head in kind(category).heads))
+        return parts - {category.id}

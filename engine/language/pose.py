@@ -14,11 +14,15 @@ _ATTITUDES = word_set(
     """up down upward downward upwards downwards north south top bottom upright upside inverted reversed flipped
     horizontal vertical diagonal straight tilted slanted leaning crooked skewed rotated aligned misaligned angle degree
     degrees deg standing lying fallen fall arrow arrows ahead forward backward sideways upsidedown
-    thumbsup thumbsdown tipped toppled knocked overturned italic oclock oval elongated"""
+    thumbsup thumbsdown tipped toppled knocked overturned italic oclock oval elongated
+    longitudinal transverse oblique angled askew"""
 )
 _ATTITUDE = re.compile(rf"\b(\d+ ?deg(rees?)?|{'|'.join(sorted(_ATTITUDES))})\b")
+_ATTITUDE_OR_NONE = re.compile(rf"{_ATTITUDE.pattern}|\b(good|ok|okay|normal|regular|correct|proper|pass)\b")
 # A turn or a stretch makes one of these into another.
-_FIGURES = word_set("square diamond rhombus rectangle parallelogram circle oval ellipse plus cross times minus slash x")
+_FIGURES = word_set(
+    "square diamond rhombus rectangle parallelogram circle oval ellipse plus cross times minus slash backslash x"
+)
 _UNHANDED = PEOPLE | word_set(
     """animal dog cat horse cow sheep goat pig deer bear elephant zebra giraffe lion tiger monkey rabbit fox wolf bird
     chicken duck fish insect bee butterfly"""
@@ -44,9 +48,10 @@ def gives_pose(name: str) -> bool:
 
 
 def told_by_pose(names: Collection[str]) -> set[str]:
-    """Those that give a pose, and those that differ from one only by that, as `pole` does from `leaning_pole`."""
+    """Those that give a pose, and those that differ from one only by that, as `good_pole` does from `leaning_pole`."""
     posed = set(filter(gives_pose, names))
-    return posed.union(*_differing_only_by(_ATTITUDE, names).values()) if posed else posed
+    groups = _differing_only_by(_ATTITUDE_OR_NONE, names).values() if posed else ()
+    return posed.union(*(group for group in groups if group & posed))
 
 
 def told_by_size(names: Collection[str]) -> list[set[str]]:

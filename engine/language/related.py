@@ -144,6 +144,20 @@ PARTS = [
     (word_set("bottle jar"), word_set("bottle_cap lid")),
     (word_set("house building"), word_set("door window roof")),
     (word_set("plant tree"), word_set("leaf stem trunk branch")),
+    (word_set("flower"), word_set("petal stem")),
+    (
+        word_set("teapot kettle mug cup jug pitcher pan pot suitcase handbag bucket basket knife door"),
+        word_set("handle"),
+    ),
+    (word_set("teapot kettle"), word_set("lid spout")),
+    (word_set("door drawer cabinet"), word_set("knob doorknob hinge")),
+    (word_set("airplane aeroplane plane aircraft bird butterfly"), word_set("wing")),
+    (word_set("drone helicopter"), word_set("propeller rotor")),
+    (word_set("fish shark"), word_set("fin tail eye")),
+    (word_set("rider motorcyclist"), word_set("helmet")),
+    (word_set("shirt jacket coat"), word_set("button collar sleeve pocket zipper")),
+    (word_set("bottle jar can box parcel package"), word_set("label barcode")),
+    (word_set("plate meter"), word_set("character digit letter")),
 ]
 # Names that are not what their last word says.
 FALSE_FRIENDS = word_set(

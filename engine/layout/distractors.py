@@ -1,5 +1,6 @@
 """A bank of objects that are pasted with no label. None of them may be, or show, one of the dataset's classes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ from segmill.kernels.arrays import Host
 MOST_READ = 20_000  # of a larger bank's segments, so many are taken, since each one's record is read
 MOST_LISTED = 100  # categories
 
+_LONG_WORD = re.compile(r"[^\W\d_]{3,}")
+
 
 class Classes:
     """The labelled ones."""
@@ -29,6 +32,7 @@ class Classes:
         self._words = frozenset[str]().union(*(kind(one).words for one in categories))
         self._said = self._heads.union(*(kind(one).kin for one in categories))
         self._names = Names(categories)
+        self._realms = {kind(one).nouns[0].one for one in categories if kind(one).broad}  # such as "vehicle"
 
     def named_in(self, text: str) -> bool:
         return not self._said.isdisjoint(stems(text))
@@ -36,6 +40,8 @@ class Classes:
     def may_have(self, other: Category) -> bool:
         """Whether an object of this category may be of one of them."""
         spoken = kind(other)
+        if spoken.realm in self._realms:
+            return True
         return bool(self._names.find(other.name) or spoken.words & self._heads or spoken.heads & self._words)
 
 
@@ -112,7 +118,8 @@ def _harmless(bank: Bank, row: int, barred: Host, classes: Classes) -> bool:
     if barred[bank.index["category"][row]]:
         return False
     segment = bank.segment(row)
-    return not barred[list(segment.shows)].any() and not classes.named_in(segment.text)
+    path = [] if "annotation_id" in segment.provenance else _LONG_WORD.findall(segment.key.partition("/")[2])
+    return not barred[list(segment.shows)].any() and not classes.named_in(" ".join([segment.text, *path]))
 
 
 def _tables(bank: Bank, members: Host, place: int) -> Tables:

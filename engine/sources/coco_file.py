@@ -16,7 +16,7 @@ from segmill.engine.io.files import parse_json, read_text
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.split_tables import split_in
-from segmill.engine.sources.finding.splits import Split, split_of_folder, strictest
+from segmill.engine.sources.finding.splits import Split, says_unfinished, split_of_folder, strictest
 from segmill.engine.wording import counted
 
 IGNORE = "__ignore__"
@@ -43,6 +43,7 @@ class Annotation(msgspec.Struct, gc=False):
     segments_info: "list[Annotation] | None" = None
     attributes: msgspec.Raw = _NULL  # CVAT's
     ignore: Any = None  # which detectors' loaders take as they take a crowd
+    deleted: Any = None
     area: Any = None
     score: Any = None
     confidence: Any = None
@@ -97,6 +98,13 @@ class _Image(SplitFields, gc=False):
     coco_url: str | None = None
     neg_category_ids: tuple[int, ...] | None = None
     not_exhaustive_category_ids: tuple[int, ...] = ()
+    status: Any = None
+
+    @property
+    def unfinished(self) -> bool:
+        """LVIS says so of some categories in most photos, and has its own way to be right about the rest."""
+        partly = self.not_exhaustive_category_ids and self.neg_category_ids is None
+        return bool(partly or (isinstance(self.status, str) and says_unfinished(self.status)))
 
     def photo(self) -> Photo:
         return Photo(
@@ -132,6 +140,7 @@ class CocoFile:
     photos: list[tuple[Photo, list[Annotation]]]
     orphans: list[Annotation]  # whose image is not in the file
     splits: dict[int | str, Split]  # by id, of the images that state theirs
+    unfinished: frozenset[int | str] = frozenset()  # the images that say so of their labels
 
     @property
     def panoptic(self) -> bool:
@@ -178,7 +187,8 @@ def read_coco(path: Path) -> CocoFile:
     orphans = [annotation for rest in by_image.values() for annotation in rest]
     stated = ((image.id, image.stated_split()) for image in content.images)
     splits = {image_id: split for image_id, split in stated if split}
-    return CocoFile(categories, stuff, ignored, paired, orphans, splits)
+    unfinished = frozenset(image.id for image in content.images if image.unfinished)
+    return CocoFile(categories, stuff, ignored, paired, orphans, splits, unfinished)
 
 
 def read_images(path: Path) -> CocoFile:

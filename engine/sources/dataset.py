@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from segmill.engine import plugins
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.checks.box_outlines import refuse_tangled
 from segmill.engine.sources.checks.box_units import check_boxes
 from segmill.engine.sources.checks.class_names import refuse_misfiled, refuse_numbered_names
 from segmill.engine.sources.checks.held_out import keep_out_of_training
+from segmill.engine.sources.checks.repeats import doubt_shared_outlines, drop_repeats
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
 from segmill.engine.sources.checks.unlabelled import doubt_conflicts, note_empty, refuse_shifted
@@ -25,8 +25,7 @@ from segmill.engine.sources.checks.versions import versions_among
 from segmill.engine.sources.class_files import CLASS_FILES
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
 from segmill.engine.sources.finding.zips import is_zip, unpacked
-from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.source import Skipped
+from segmill.engine.sources.labelled import LabelledDataset
 from segmill.engine.wording import counted
 
 FORMATS = "segmill.engine.sources.datasets"
@@ -71,7 +70,8 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
     check_boxes(path, dataset.photos)
     for entry in dataset.photos:
-        _drop_repeats(entry)
+        drop_repeats(entry)
+    refuse_tangled(path, dataset.photos)
     refuse_shifted(path, dataset)
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
@@ -80,8 +80,9 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     keep_out_of_training(dataset, versions)
     doubt_versions(path, dataset.folder, versions)
     skip_lesser_copies(dataset)
+    doubt_shared_outlines(dataset)
     note_empty(dataset)
-    splits = Counter(entry.split for entry in dataset.photos if entry.split != "train")
+    splits = Counter(entry.split for entry in dataset.photos if entry.split != "train" and entry.file)
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))
     if held_out and to_train_on and not dataset.training:
         problem = f"{path} has no training photos, only {held_out}. To use those, give their folder or file."
@@ -100,22 +101,6 @@ def kept_open(path: Path) -> Iterator[LabelledDataset]:
         yield dataset
     finally:
         _kept.reset(token)
-
-
-def _drop_repeats(entry: LabelledPhoto) -> None:
-    """Merged exports list an object twice, and it would count as two."""
-    if entry.panoptic_png:
-        return
-    firsts = dict[LabelledObject, LabelledObject]()
-    for item in entry.objects:
-        key = msgspec.structs.replace(item, id="")
-        if firsts.setdefault(key, item) is not item:
-            entry.left_out.append(Skipped(f"{entry.photo.name}#{item.id}", "a repeat of another annotation"))
-    entry.objects = list(firsts.values())
-    uses = Counter(item.id for item in entry.objects)
-    for place, item in enumerate(entry.objects):
-        if uses[item.id] > 1:  # a scene knows its host's objects by their ids
-            entry.objects[place] = msgspec.structs.replace(item, id=f"{item.id}.{place}")
 
 
 def _formats() -> list[DatasetFormat]:
@@ -149,13 +134,14 @@ def _read_folder(path: Path, beside: Beside) -> LabelledDataset:
     chosen = next((one for one in found if one.names_classes(tree)), found[0])
     others = [one for one in found if one is not chosen]
     try:
-        dataset = replace(chosen.read(tree), unread_formats=tuple(other.name for other in others))
+        dataset = chosen.read(tree)
     except SegmillError as error:  # a file in a ZIP goes by the ZIP's name
         raise SegmillError(str(error).replace(str(tree.root), str(path))) from None
     for other in others:
         if other.has_boxes and (twin := _read_if_sound(other, tree)):
             compare_formats(path, dataset, twin, (chosen.name, other.name))
-    rest = f" Its labels in {' and '.join(dataset.unread_formats)} are not read." if others else ""
+    dataset = replace(dataset, unread_formats=(*dataset.unread_formats, *(other.name for other in others)))
+    rest = f" Its labels in {' and '.join(dataset.unread_formats)} are not read." if dataset.unread_formats else ""
     dataset.notes.insert(0, f"{printable(path.resolve().name)} is read as {chosen.name}.{rest}")
     note_unlabelled(whole, dataset)
     return dataset

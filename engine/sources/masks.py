@@ -86,7 +86,7 @@ def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None
 
 def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:
     """A mask that is far shorter than its own box has lost a piece, or is of an object that is mostly hidden."""
-    if box and any(own < LEAST_SPAN * side - 5 * BOX_SLACK for own, side in zip(bounds[2:], box[2:], strict=True)):
+    if box and any(own < LEAST_SPAN * side - 2 * BOX_SLACK for own, side in zip(bounds[2:], box[2:], strict=True)):
         raise UnusableError("a mask that spans only a part of its own box")
 
 

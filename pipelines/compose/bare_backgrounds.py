@@ -26,7 +26,7 @@ from segmill.engine.sources.labelled import LabelledDataset
 MOST_FILES = 20_000  # of a dataset round the folder, and of a bank's photos, that are looked through
 MOST_CUTOUTS = 5000  # in a bank, since each one's record is read
 
-_LABELS = re.compile(r"labels|annotations?|masks|segmentation(class|object)|data\.ya?ml", re.IGNORECASE)
+_LABELS = re.compile(r"labels|annotations?|masks|segmentation(class|object)|data\.ya?ml|.*\.json", re.IGNORECASE)
 _FIRST_OF_SERIES = re.compile(r"(\D*)0*[01]")  # files that were renamed from 1 say nothing of their photos
 
 Shown = Iterator[tuple[str, str]]  # a file below the folder, and a class that it shows
@@ -80,7 +80,8 @@ def shown_in(categories: Sequence[Category], folder: Path, files: Sequence[str])
         below = f"{folder.resolve().relative_to(root).as_posix()}/"
         own = {below + file: file for file in files}
         with suppress(SegmillError):  # what lies beside the folder may be none of its business
-            yield from ((own[file], name) for file, name in _by_labels(classes, open_dataset(root)) if file in own)
+            labelled = _by_labels(classes, open_dataset(root, to_train_on=False))
+            yield from ((own[file], name) for file, name in labelled if file in own)
 
 
 def _is_telling(word: str) -> bool:
@@ -98,8 +99,13 @@ def _by_labels(classes: Classes, dataset: LabelledDataset) -> Shown:
 
 def _roots(folder: Path) -> Iterator[Path]:
     """The folders that have labels beside this one, as a dataset's does beside `images/train`."""
+
+    def holds_photos(path: Path) -> bool:
+        return bool(path.name and (split_of_folder(path.name) or bare(f"{path.name}/a") == "a"))
+
     root = folder.resolve()
-    while root.name and (split_of_folder(root.name) or bare(f"{root.name}/a") == "a"):
+    root = root.parent if holds_photos(root.parent) and not holds_photos(root) else root  # as `images/default` is
+    while holds_photos(root):
         root = root.parent
         labelled = any(_LABELS.fullmatch(path.name) for path in root.glob("*"))
         if labelled and not any(islice(walk(root, ("",)), MOST_FILES, None)):

@@ -272,11 +272,12 @@ def test_a_cutouts_copy_goes_with_it_and_only_another_pose_may_be_another_class(
     assert imported("two", "ant", "bee/copy.png")[0] == ({TWIN: 2} if change in ("resized", "padded") else {})
 
 
-def test_backgrounds_that_are_filed_under_a_class_are_refused(tmp_path):
+def test_backgrounds_that_are_mostly_filed_under_a_class_are_refused(tmp_path):
     dataset = open_dataset(labelled(tmp_path / "set", {"a.png": 1}, ["person"]))
     save_image(tmp_path / "photos" / "no people" / "a.png", scene(2))
     check_backgrounds(dataset, tmp_path / "photos")
-    save_image(tmp_path / "photos" / "pedestrians" / "b.png", scene(3))
+    for seed in (3, 4):
+        save_image(tmp_path / "photos" / "pedestrians" / f"{seed}.png", scene(seed))
     with pytest.raises(SegmillError, match="shows 'pedestrians'"):
         check_backgrounds(dataset, tmp_path / "photos")
 

@@ -198,6 +198,24 @@ def test_a_background_that_is_known_to_show_a_class_is_left_out(tmp_path, known_
     assert all("would go unlabelled" in reason for reason in summary.skipped.values()) and summary.skipped
 
 
+@pytest.mark.parametrize(
+    ("photos", "labels"),
+    [
+        ("images", "instances.json"),
+        ("images/default", "annotations/instances_default.json"),
+        ("val", "annotations/instances_val.json"),
+    ],
+)
+def test_a_coco_file_beside_the_backgrounds_tells_what_they_show(tmp_path, photos, labels):
+    save_image(tmp_path / "cutouts/ant/a.png", block(60, 60))
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    made.put(tmp_path / "set" / labels, made.coco_content("ab"))
+    for stem in "ab":
+        save_image(tmp_path / "set" / photos / f"{stem}.png", made.pixels(stem))
+    summary = compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "set" / photos, **ONE)
+    assert list(summary.skipped) == ["a.png"]
+
+
 def test_backgrounds_that_mostly_show_the_classes_vouch_for_nothing(tmp_path):
     bank = annotated(tmp_path, ["a.png", "b.png"])
     settings = {"backgrounds.object_free": True}

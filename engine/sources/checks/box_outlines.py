@@ -1,4 +1,4 @@
-"""Masks that only repeat their boxes, or that miss them."""
+"""Masks that are no outlines of their objects: they repeat their boxes, miss them, or are tangled."""
 
 import math
 from collections import defaultdict
@@ -27,6 +27,8 @@ from segmill.engine.wording import counted
 FEW = 10  # objects. Fewer show no habit of their file's
 STRAYING = 0.15  # of the masks
 SAMPLED = 200  # masks
+TANGLED = 0.2  # crossings for each point
+MOST_POINTS = 64  # of an outline, that are looked at
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
@@ -55,6 +57,34 @@ def _misses_box(item: LabelledObject, width: int, height: int) -> bool:
     except UnusableError:
         return False
     return bool(parts) and not in_box(coco.toBbox(coco.merge(parts)).tolist(), item.box)
+
+
+def refuse_tangled(path: Path, photos: Sequence[LabelledPhoto]) -> None:
+    """A converter that sorts an outline's points, or writes all the x first, makes it cross itself again and again."""
+    drawn = [(item, entry.photo) for entry in photos for item in entry.objects if item.segmentation.startswith(b"[")]
+    sampled = drawn[:: 1 + len(drawn) // SAMPLED]
+    tangled = sum(_is_tangled(item, photo.width, photo.height) for item, photo in sampled)
+    if len(sampled) >= FEW and 2 * tangled > len(sampled):
+        raise SegmillError(
+            f"In {path}, most outlines cross themselves many times, so their points seem to be out of order. Write "
+            "each point's x and then its y, going round the object."
+        )
+
+
+def _is_tangled(item: LabelledObject, width: int, height: int) -> bool:
+    try:
+        polygons = read_segmentation(item.segmentation, width, height)
+    except UnusableError:
+        return False
+    if not isinstance(polygons, list) or not polygons:
+        return False
+    points = np.reshape(polygons[0], (-1, 2)) @ [1, 1j]
+    points = points[:: 1 + len(points) // MOST_POINTS]
+    edges = np.roll(points, -1) - points
+    # [edges,points]: which side of each edge's line each point is on
+    sides = np.sign((edges.conjugate()[:, None] * (points - points[:, None])).imag.round(6))
+    straddles = sides * np.roll(sides, -1, 1) < 0
+    return bool((straddles & straddles.T).sum() / 2 >= max(2, TANGLED * len(points)))
 
 
 def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:

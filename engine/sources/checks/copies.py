@@ -13,6 +13,7 @@ from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.likeness import Likeness, likenesses, originals, poses_alike
 from segmill.engine.sources.checks.versions import MOST_VERSIONS, Versions
 from segmill.engine.sources.finding.pairing import bare
+from segmill.engine.sources.finding.split_tables import named_for_splits
 from segmill.engine.sources.finding.splits import (
     in_held_out_folder,
     split_of_folder,
@@ -140,7 +141,9 @@ def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -
     """A `test` folder beside the training photos is held out, even with no labels or no place in a data.yaml."""
 
     def place(file: str) -> tuple[str, ...]:
-        return tuple(part for part in bare(file).split("/")[:-1] if not split_of_folder(part))
+        return tuple(
+            part for part in bare(file).split("/")[:-1] if not (split_of_folder(part) or named_for_splits(part))
+        )
 
     tests = list(filter(in_held_out_folder, dataset.unlabelled))
     own = {place(entry.file) for entry in training} if tests else ()

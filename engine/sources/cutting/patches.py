@@ -12,6 +12,7 @@ REACH = 3  # pixels. Annotators' polygons stop about this far short of the photo
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * REACH + 1, 2 * REACH + 1))
 _THICK = np.ones((5, 5), np.uint8)  # neighbours' outlines stray over each other by less
 NEARLY_ALL = 0.9
+BLACK = 4  # levels, after JPEG
 
 
 class Patch(NamedTuple):
@@ -53,6 +54,12 @@ class Patch(NamedTuple):
             return False
         overlap = np.asarray(both[0] & both[1], np.uint8)
         return bool(cv2.erode(overlap, _THICK, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)).any())
+
+    def is_blacked_out(self, photo: Host) -> bool:
+        """Whether most of the mask is pure black, and so is most of the rest of its box."""
+        black = photo[self.top : self.bottom, self.left : self.right, :3].max(2) <= BLACK
+        inside = self.mask > 0
+        return all(2 * np.count_nonzero(black & part) > np.count_nonzero(part) for part in (inside, ~inside))
 
 
 def patch_of(mask: Host) -> Patch:

@@ -31,6 +31,7 @@ from segmill.engine.sources.finding.splits import (
     Split,
     held_out_siblings,
     split_of_folder,
+    split_of_list,
     split_of_path,
     split_of_stem,
     strictest,
@@ -55,6 +56,7 @@ RIVALS = "several files label the photo differently: give the one that is right"
 
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
 _OTHER_TASKS = ("person_keypoints_", "captions_", "stuff_", "panoptic_", "labels_", "image_info_")
+_OUTSIDE = re.compile(rb'"outside"\s*:\s*true')  # CVAT's, of a tracked object
 _DIGIT = re.compile(rb"\d")
 
 
@@ -100,6 +102,8 @@ def _dataset(path: Path, content: CocoFile, folder: Path, matches: list[Match], 
     for entry in photos:
         entry.ignored = [item for item in entry.objects if item.category_id in content.ignored]
         _drop_backgrounds(entry, backgrounds)
+        if entry.photo.id in content.unfinished and not entry.fault:
+            entry.fault = Skipped(entry.photo.name, "its record says that its labels are unfinished")
         measure(entry, folder)
     doubt_owners(photos, content.orphans)
     refuse_corners(path, photos)
@@ -166,9 +170,13 @@ def _entry(photo: Photo, annotations: list[Annotation], match: Match, labels: st
         objects = [_object(str(n if one.id is None else one.id), one) for n, one in enumerate(annotations)]
     else:
         objects = [_object("" if one.id is None else str(one.id), one) for one in segments]
-    return LabelledPhoto(
-        photo, match.name, labels, "train", objects, fault=Skipped(photo.name, fault) if fault else None
-    )
+    entry = LabelledPhoto(photo, match.name, labels, "train", fault=Skipped(photo.name, fault) if fault else None)
+    for item, annotation in zip(objects, annotations if segments is None else segments, strict=True):
+        if annotation.deleted in (1, "1", "true") or _OUTSIDE.search(annotation.attributes):
+            entry.left_out.append(Skipped(f"{photo.name}#{item.id}", "marked as deleted, or as out of the picture"))
+        else:
+            entry.objects.append(item)
+    return entry
 
 
 def _has_area_of_corners(annotation: Annotation) -> bool:
@@ -228,7 +236,7 @@ def read(tree: Tree) -> LabelledDataset:
     if others := sorted(set(tree.ending(".json")) - set(names)):
         files = counted(len(others), "JSON file")
         notes.append(f"Not read as labels, being no whole COCO set: {files}, such as {printable(others[0])}.")
-    return LabelledDataset(
+    dataset = LabelledDataset(
         format="coco",
         root=tree.root,
         folder=tree.root,
@@ -239,6 +247,10 @@ def read(tree: Tree) -> LabelledDataset:
         notes=notes,
         panoptic_folder=panoptic[0] if panoptic else None,
     )
+    for name in sample(others):  # such as COCO's `image_info_test.json`, which has no labels
+        if (split := split_of_list(name)) and split != "train" and not tree.holds(name, b'"annotations"'):
+            _hold_out(dataset, root / name, split)
+    return dataset
 
 
 def _part(root: Path, name: str) -> LabelledDataset:

@@ -21,7 +21,7 @@ from segmill.engine.sources.class_files import CLASS_FILES, class_name, find_cla
 from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts, stated_path
-from segmill.engine.sources.finding.splits import is_set_aside, split_of_folder, strictest
+from segmill.engine.sources.finding.splits import says_unfinished, split_of_folder, strictest
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import UNSURE, LabelledDataset, LabelledObject, bounds, is_unsure
 from segmill.engine.sources.masks import polygons_json, rasterise, read_segmentation, rle_json
@@ -36,9 +36,7 @@ _TURNED_BOXES = ("oriented_rectangle", "rotation")  # the second is X-AnyLabelin
 _BOXES = ("rectangle", *_TURNED_BOXES)
 _MARKS = ("point", "points", "line", "linestrip")
 _UNKEPT = ("description", "difficult", "score", "attributes")
-_UNFINISHED = re.compile(
-    r"(incomplete|unfinished|partial(ly)?|to.?do|skip(ped)?)(.?(label|annotat)\w*)?", re.IGNORECASE
-)
+_SCORE = re.compile(r'"score":\s*(0\.\d+)(?![\de])')
 _CIRCLE_POINTS = 96
 _REACH = 1e7
 
@@ -58,6 +56,12 @@ class _Shape(msgspec.Struct):
     @property
     def kind(self) -> str:
         return (self.shape_type or "polygon").strip().lower()
+
+    @property
+    def confidence(self) -> object:
+        """labelme keeps its model's in the description."""
+        found = _SCORE.search(self.description or "")
+        return float(found[1]) if found else self.score
 
     @property
     def flat(self) -> list[float]:
@@ -137,9 +141,9 @@ def read_draft(path: Path) -> Draft:
     flags = [flag for flag, is_set in content.flags.items() if is_set] if isinstance(content.flags, dict) else []
     # `valid` alone says that the photo is sound.
     draft.split = strictest(split_of_folder(flag) for flag in flags if flag != "valid" or "train" in content.flags)
-    if any(is_unsure(shape.score) for shape in content.shapes):
+    if any(is_unsure(shape.confidence) for shape in content.shapes):
         draft.fault = Skipped(printable(path.name), UNSURE)
-    if any(_UNFINISHED.fullmatch(text) or is_set_aside(text) for text in flags) or _has_placeholder(content):
+    if any(map(says_unfinished, flags)) or _has_placeholder(content):
         draft.fault = Skipped(printable(path.name), "a flag or a placeholder says that its labels are unfinished")
         draft.objects.clear()
     marks = (shape for shape in content.shapes if shape.kind in _MARKS)

@@ -17,6 +17,7 @@ from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.box_outlines import refuse_stray_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
+from segmill.engine.sources.checks.second_formats import doubt_unboxed
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts
@@ -56,7 +57,10 @@ def read(tree: Tree) -> LabelledDataset:
     if classes and classes.has_background and not classes.colours:
         require_one_palette(tree.root, [name for entry in dataset.photos for name in entry.masks[1:]])
     id_masks.read_each(dataset.photos, partial(_add_masks, tree.root, classes))
-    return replace(dataset, first_pixel=first_pixel)
+    only_classes = [(entry, masks.get(("class", bare(entry.labels)))) for entry in dataset.training if not entry.masks]
+    if unread := [(entry, tree.root / name) for entry, name in only_classes if name and not entry.fault]:
+        doubt_unboxed(unread)
+    return replace(dataset, first_pixel=first_pixel, unread_formats=("SegmentationClass",) if unread else ())
 
 
 def _draft(path: Path) -> Draft:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from segmill.engine.io.files import printable, read_text
@@ -13,6 +14,7 @@ from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_tables import named_for_splits, split_tables
 from segmill.engine.sources.finding.splits import (
     Split,
+    marked_held_out,
     settle,
     split_of_folder,
     split_of_list,
@@ -30,6 +32,7 @@ _PHOTO = re.compile(rf"(.*?({'|'.join(map(re.escape, SUFFIXES))}))(\s.*)?", re.I
 _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
 _OTHER_TASKS = re.compile(r"imagesets/(action|layout)/", re.IGNORECASE)
+_ONE_NUMBER = re.compile(r"\D*0*(\d+)")
 _NUMBERS = re.compile(rb"([-+.\deE]+[ \t]+){4}")
 
 
@@ -46,6 +49,7 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
     own = _IMAGE_SETS.sub("", name.removesuffix(PurePosixPath(name).name))
     shared = _shared_folder(known)
     namesakes = _by_name(known)
+    in_folders = cache(partial(_by_folder, known))
     found = []
     unknown = []
     for line in filter(None, map(str.strip, lines)):
@@ -61,6 +65,8 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
             found.append(key)
         elif len(parts) == 1 and bare(parts[0]) in namesakes:
             found += namesakes[bare(parts[0])]
+        elif not named and (within := in_folders().get(path.strip("/").casefold())):
+            found += within
         else:
             unknown.append(line)
     if not unknown:
@@ -82,6 +88,16 @@ def _by_name(keys: Iterable[str]) -> dict[str, list[str]]:
         if not split_of_path(key):
             namesakes[key.rpartition("/")[2]].append(key)
     return namesakes
+
+
+def _by_folder(keys: Iterable[str]) -> dict[str, list[str]]:
+    """A line may name the folder of a video or a patient. One that is only a number may be anything."""
+    within = defaultdict[str, list[str]](list)
+    for key in keys:
+        folder = posixpath.basename(posixpath.dirname(key))
+        if not (folder.isdecimal() or split_of_path(key)):
+            within[folder].append(key)
+    return within
 
 
 def _is_another_file(tree: Tree, name: str, path: str, parts: list[str]) -> bool:
@@ -157,7 +173,8 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
             notes += remarks
     splits, remarks = settle(members)
     if not splits and not only_hold_out:
-        splits = splits_by_name(key for key in keys if not split_of_path(key))
+        unsplit = [key for key in keys if not split_of_path(key)]
+        splits = splits_by_name(unsplit) or marked_held_out(unsplit)
     for entry, key in zip(photos, keys, strict=True):
         entry.split = strictest([entry.split, splits.get(key)]) or "train"
         if key not in splits and complete and not entry.fault:
@@ -181,13 +198,25 @@ def _listings(
     tree: Tree, lists: dict[str, Split], photos: Sequence[LabelledPhoto], known: set[str]
 ) -> Iterator[tuple[str, Split, list[str], list[str]]]:
     """Each file and a split of it, with the photos and notes that `listed` gives."""
-    for name, split in lists.items():
-        yield name, split, *listed(tree, name, known)
     by_id = {entry.photo.id: entry.file for entry in photos if entry.file}
     stems = set(map(posixpath.basename, known))
     by_text = {str(number): file for number, file in by_id.items() if str(number) not in stems} | by_id
+    for name, split in lists.items():
+        found, notes = listed(tree, name, known)
+        if not found:  # it may have images' ids, or the numbers that end their names
+            numbered = by_text if PurePosixPath(name).stem.casefold().endswith("ids") else _by_number(photos)
+            numbers = (numbered.get(line.strip(), line) for line in tree.lines(name))
+            found, notes = _found(tree, name, numbers, known)
+        yield name, split, found, notes
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
         files = by_id if split_of_list(name) else by_text  # a `test.csv` may number its own rows
         for split, written in members.items():
             lines = dict.fromkeys(files.get(one, str(one)) for one in written)
             yield name, split, *_found(tree, name, lines, known)
+
+
+def _by_number(photos: Sequence[LabelledPhoto]) -> dict[int | str, str]:
+    """`7` stands for `img_007.jpg`, if no two photos' names have one number. `2008_000007.jpg` has two."""
+    found = [(_ONE_NUMBER.fullmatch(PurePosixPath(entry.file).stem), entry.file) for entry in photos if entry.file]
+    files: dict[int | str, str] = {match[1]: file for match, file in found if match}
+    return files if len(files) == len(found) else {}

@@ -46,7 +46,10 @@ _SHORT: dict[str, Split] = {"tr": "train", "trn": "train", "va": "validation", "
 _SHORT |= dict.fromkeys(("te", "ts", "tst"), "test")
 _PLAIN = ("validation", "holdout", "heldout")  # which name no thing
 _LAST_WORDS = ("val", "valid", "test", "testing")
-_FILLER = r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|labels?|masks?|annotations?"
+_FILLER = (
+    r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|idx|indices|labels?|masks?"
+    r"|annotations?"
+)
 _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|batch|{_FILLER}))*+(?:[ _-]?[ab])?"
 )
@@ -56,6 +59,10 @@ _SET_ASIDE = re.compile(
     r"|to ?do|to (label|annotate)|un(labell?ed|annotated)|predict\d*|backups?"
     r"|(old )?(do not|don'?t|not for) (use|train(ing)?)"
 )
+_UNFINISHED = re.compile(
+    r"(incomplete|unfinished|in.?progress|partial(ly)?|to.?do|skip(ped)?)(.?(label|annotat)\w*)?", re.IGNORECASE
+)
+_MARKED = re.compile(r"(val|test)[ _-](?:img|image)?[ _-]?\d+|.*\d[ _-](val|test)", re.IGNORECASE)
 _DOUBLE = re.compile("(test)-dev|(train)[_+-]val(?![a-z]|.test)", re.IGNORECASE)  # each is one split
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -69,6 +76,11 @@ def split_of_folder(name: str) -> Split | None:
 def is_set_aside(folder: str) -> bool:
     """Whether its name, such as `rejected`, says that what it holds is not to be used."""
     return bool(_SET_ASIDE.fullmatch(re.sub(r"[\s_-]+", " ", folder.casefold()).strip()))
+
+
+def says_unfinished(mark: str) -> bool:
+    """Of a photo's flag or status."""
+    return bool(_UNFINISHED.fullmatch(mark)) or is_set_aside(mark)
 
 
 def split_of_path(name: str) -> Split | None:
@@ -153,6 +165,13 @@ def splits_by_folder(files: Collection[str]) -> dict[str, Split]:
 def splits_by_name(paths: Iterable[str]) -> dict[str, Split]:
     """Where one name in a folder has the word `train`, another's `val` or `test` means that split."""
     return _beside_training({path: split for path in paths if (split := split_of_stem(posixpath.basename(path)))})
+
+
+def marked_held_out(paths: Collection[str]) -> dict[str, Split]:
+    """`test_107` and `img107_val` are held out, where most photos have no such mark."""
+    marks = ((path, _MARKED.fullmatch(posixpath.basename(path))) for path in paths)
+    splits = {path: _WORDS[(found[1] or found[2]).casefold()] for path, found in marks if found}
+    return splits if 2 * len(splits) < len(paths) else {}
 
 
 def _beside_training(named: Mapping[str, Split]) -> dict[str, Split]:

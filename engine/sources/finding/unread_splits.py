@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from segmill.engine.errors import SegmillError
@@ -16,6 +17,7 @@ MOST_COLUMNS = 6  # a wider table may have one for each class, and `train` is a 
 
 _TABLES = ".csv", ".tsv"
 _TEXTS = "", ".txt", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".lst", ".list", ".part", ".manifest"
+_SETTINGS = ".yaml", ".yml", ".toml", ".ini"
 _OPAQUE = ".pkl", ".pickle", ".parquet", ".feather", ".npy", ".npz", ".mat", ".xls", ".xlsx", ".ods"
 _TOKEN = re.compile(r"[\w.-]+")
 _CELL = re.compile(r"[\w./\\-]+")  # a path is one
@@ -45,7 +47,8 @@ def _suffix(name: str) -> str:
 def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> bool:
     held_out = split_of_folder(PurePosixPath(name).stem) not in (None, "train")
     if _suffix(name) in _OPAQUE:
-        return split_of_list(name) != "train" and (held_out or named_for_splits(name))
+        by_name = split_of_list(name) != "train" and (held_out or named_for_splits(name))
+        return by_name or (_suffix(name) == ".parquet" and _parquet_has_splits(tree, name))
     with tree.open(name) as file:
         text = file.read(MOST_READ).replace(b"\0", b"").decode(errors="replace")
     if '"annotations"' in text and '"images"' in text:
@@ -58,10 +61,21 @@ def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> boo
         return bool(named or places or folders)
     groups = len(tokens.intersection(_groups(photos)))
     by_group = groups > 1 and (_suffix(name) in _TABLES or named_for_splits(name) or _is_only_a_list(tokens, groups))
-    if 2 * named < max(len(photos), 1) and not by_group:
+    if not (named or by_group):
         return False
     said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
+    if 2 * named < len(photos) and not by_group:
+        return _suffix(name) in _SETTINGS and named > 1 and bool(said - {"train"})
     return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
+
+
+def _parquet_has_splits(tree: Tree, name: str) -> bool:
+    """As Hugging Face's `metadata.parquet` may."""
+    from pyarrow import ArrowException, parquet
+
+    with suppress(ArrowException), tree.open(name) as file:
+        return "split" in parquet.read_schema(file).names
+    return False
 
 
 def _is_only_a_list(tokens: set[str], groups: int) -> bool:

@@ -103,6 +103,8 @@ class AnnotatedPhoto:
         for outline in outlines:
             if outline.exact and any(outline.patch.shows(region, exact=True) for region in ignored):
                 yield Skipped(f"{self.name}#{outline.instance.item.id}", "it encloses a region to ignore")
+            elif outline.exact and photo_family(self.name) != self.name and outline.patch.is_blacked_out(pixels):
+                yield Skipped(f"{self.name}#{outline.instance.item.id}", "under a black box of Roboflow's Cutout")
             elif outline.exact:
                 yield self._cut(pixels, likeness, outline, [other for other in outlines if other is not outline])
 
@@ -201,7 +203,7 @@ def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -
                 checked=_checked(entry, positions),
                 panoptic_png=png if entry.panoptic_png else None,
                 model=model,
-                ignored=entry.ignored,
+                ignored=entry.ignored + [item for item in entry.objects if item.category_id in ignored],
             )
         yield from dataset.strays
 

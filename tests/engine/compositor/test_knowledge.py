@@ -122,10 +122,10 @@ def test_nothing_is_the_smallest_object_beside_one_whose_category_was_left_out(t
 
 
 def test_a_cut_out_shows_its_parts(tmp_path):
-    for side, name in enumerate(("cars", "LicensePlate", "wheels", "hand"), 60):
+    for side, name in enumerate(("cars", "LicensePlate", "wheels", "hand", "car door"), 60):
         save_image(tmp_path / "in" / name / "a.png", block(side, 60))
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     scenes = Scenes(tmp_path / "bank", 16, size=96, objects=1)
     names = {category.id: category.name for category in scenes.categories}
     doubts = {scene.labels[0]: [names[i] for i in scene.sample.not_exhaustive_category_ids] for scene in scenes}
-    assert doubts == {"cars": ["LicensePlate", "wheels"], "LicensePlate": [], "wheels": [], "hand": []}
+    assert doubts == {"cars": ["car door", "LicensePlate", "wheels"]} | {name: [] for name in doubts if name != "cars"}

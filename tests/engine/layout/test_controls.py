@@ -10,7 +10,7 @@ from PIL import Image
 
 from segmill.api import Paste, Scenes, SegmillError, compose, import_bank
 from segmill.engine.compositor.backends import Backends
-from segmill.engine.language.pose import gives_pose, told_by_size
+from segmill.engine.language.pose import gives_pose, told_by_pose, told_by_size
 from segmill.engine.layout import regions
 from segmill.pipelines.recipes.recipe import READY, make_recipe
 from segmill.pipelines.verify import verify
@@ -170,6 +170,18 @@ def test_a_distractor_is_never_a_class(tmp_path):
         assert not (coloured(scene.image, RED) & ~scene.masks.any(0)).any()
     with pytest.raises(SegmillError, match="neither is nor shows"):
         Scenes(dogs, distractors=kin, settings=settings)
+
+
+@pytest.mark.parametrize("file", ["clutter/dog_3.png", "clutter/dogs/a.png", "cat/a.png"])
+def test_a_distractors_path_or_a_broad_class_may_bar_it(tmp_path, file):
+    save_image(tmp_path / "cutouts" / file, block(60, 60, GREEN))
+    import_bank(tmp_path / "cutouts", tmp_path / "clutter", workers=1)
+    with pytest.raises(SegmillError, match="neither is nor shows"):
+        Scenes(bank_of(tmp_path / "own", ["dog" if "dog" in file else "animal"]), distractors=tmp_path / "clutter")
+
+
+def test_the_sound_twin_of_a_class_that_is_askew_is_not_turned_either():
+    assert told_by_pose(["good_label", "crooked_label", "good_cap", "cap"]) == {"good_label", "crooked_label"}
 
 
 def test_a_distractor_takes_its_pixels_from_the_callers_own_masks(bank, clutter):

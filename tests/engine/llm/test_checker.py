@@ -54,6 +54,8 @@ def outcome(text, targets, naming):
         ("the fluffy poodle", [2], "attribute"),
         ("the crimson cup with stripes", [3], "attribute"),
         ("both of the dogs", [1, 2], "attribute"),
+        ("a pair of dogs", [1, 2], "attribute"),
+        ("a pair of brown dogs", [1], "wrong number"),
         ("all the animals", [1, 2], "attribute"),
         ("the smaller dog", [2], "attribute"),
         ("the orange", [5], "attribute"),

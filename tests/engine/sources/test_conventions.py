@@ -260,7 +260,7 @@ def test_a_score_and_a_tracks_id_are_no_point_of_an_outline(tmp_path, last, refu
         with pytest.raises(SegmillError, match="a score and a track's id"):
             open_dataset(root)
     else:
-        assert len(open_dataset(root).photos[0].objects) == 6
+        assert {item.shape for item in open_dataset(root).photos[0].objects} == {"mask"}
 
 
 @pytest.mark.parametrize("row", ["0 0,5 0,5 0,2 0,2", "ant 0.5 0.5 0.2 0.2", "0,0.5,0.5,0.2,0.2"])

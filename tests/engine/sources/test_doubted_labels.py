@@ -155,6 +155,8 @@ def test_a_photo_whose_label_file_lies_in_another_split_is_not_taken_for_empty(t
         ("meta.json", {"a.png": {"split": "train"}, "b.png": {"split": "val"}}, True),
         ("meta.csv", "file,holdout\na.png,no\nb.png,yes", True),
         ("split.parquet", "PAR1", True),
+        ("val_idx.npy", "", True),
+        ("metadata.parquet", "PAR1", False),
         ("test.csv", "file\nz.png", False),
         ("results.csv", "epoch,train/loss,val/loss\n1,0.5,0.6", False),
         ("meta.csv", "file,kind\na.png,test tube\nb.png,cup", False),
@@ -321,3 +323,41 @@ def test_a_folder_of_other_pictures_is_not_taken_for_the_splits_own(tmp_path):
     save_image(tmp_path / "disparity/train/a.png", made.pixels("z"))
     with pytest.raises(SegmillError, match="they are other pictures"):
         open_dataset(put(tmp_path / "annotations/train.json", made.coco_content("a")))
+
+
+@pytest.mark.parametrize("mark", [{"deleted": True}, {"attributes": {"outside": True}}])
+def test_a_coco_annotation_may_be_marked_as_no_object(tmp_path, mark):
+    (entry,) = open_dataset(coco(tmp_path, lambda set: set["annotations"][0].update(mark))).photos
+    assert len(entry.objects) == len(entry.left_out) == 1
+
+
+@pytest.mark.parametrize("mark", [{"status": "in_progress"}, {"not_exhaustive_category_ids": [1]}])
+def test_a_coco_image_may_be_marked_as_unfinished(tmp_path, mark):
+    (fault,) = made.faults(coco(tmp_path, lambda set: set["images"][0].update(mark)))
+    assert "unfinished" in fault.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("val.txt", "7"),
+        ("val_ids.txt", "98"),
+        ("split.json", {"val": ["night"]}),
+        ("image_info_test.json", {"images": [{"id": 1, "file_name": "night/img_007.png"}]}),
+    ],
+)
+def test_a_list_may_go_by_numbers_ids_or_folders(tmp_path, name, text):
+    content = made.coco_content("ab")
+    for stem, image, file in zip("ab", content["images"], ("day/img_006.png", "night/img_007.png"), strict=True):
+        save_image(tmp_path / file, made.pixels(stem))
+        image["file_name"] = file
+    put(tmp_path / "all.json", content)
+    put(tmp_path / name, text)
+    assert [entry.file for entry in open_dataset(tmp_path).training] == ["day/img_006.png"]
+
+
+def test_a_few_photos_may_be_marked_as_held_out_by_their_names(tmp_path):
+    for stem, name in zip("abcde", ["img1", "img2", "test_tube_3", "test_4", "img5_val"], strict=True):
+        save_image(tmp_path / f"{name}.png", made.pixels(stem))
+        put(tmp_path / f"{name}.json", made.labelme_content(f"{name}.png", [made.shape("ant", made.outline(BOX))]))
+    assert [entry.file for entry in open_dataset(tmp_path).training] == ["img1.png", "img2.png", "test_tube_3.png"]

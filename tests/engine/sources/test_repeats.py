@@ -1,0 +1,82 @@
+"""Labels that are there twice, or that their photo or a second format contradicts."""
+
+import numpy as np
+import pytest
+
+from segmill.api import SegmillError, import_bank
+from segmill.engine.sources.dataset import open_dataset
+from tests.engine.sources import made_sets as made
+from tests.engine.sources.made_sets import put
+from tests.support import save_image
+
+
+def ring(x=40, y=30, radius=20):
+    return [(x + radius * np.cos(turn), y + radius * np.sin(turn)) for turn in np.linspace(0, 6, 12).tolist()]
+
+
+def labelled(root, stem, *shapes, pixels=None):
+    save_image(root / f"{stem}.png", made.pixels(stem) if pixels is None else pixels)
+    put(root / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
+    return root
+
+
+@pytest.mark.parametrize(("name", "x", "count"), [("ant", 41, 1), ("ant", 55, 2), ("bee", 41, 2)])
+def test_two_annotators_outlines_of_one_object_are_one(tmp_path, name, x, count):
+    (entry,) = open_dataset(labelled(tmp_path, "a", made.shape("ant", ring()), made.shape(name, ring(x)))).photos
+    assert len(entry.objects) == count and len(entry.left_out) == 2 - count
+
+
+def test_two_boxes_in_one_place_leave_the_count_in_doubt(tmp_path):
+    boxes = (made.shape("ant", [(x, 8), (60, 60)], "rectangle") for x in (8, 9))
+    (fault,) = made.faults(labelled(tmp_path, "a", *boxes))
+    assert fault.reason == "it has two boxes that may be one object's"
+
+
+@pytest.mark.parametrize(("darkening", "skipped"), [(2, 2), (1, 0)])
+def test_one_photos_outlines_on_another_are_noticed_by_what_they_hold(tmp_path, darkening, skipped):
+    labelled(tmp_path, "a", made.shape("ant", ring()))
+    labelled(tmp_path, "b", made.shape("ant", ring()), pixels=made.pixels("b") // darkening)
+    for x, stem in enumerate("cd", 50):
+        labelled(tmp_path, stem, made.shape("ant", ring(x)))
+    assert len(made.faults(tmp_path)) == skipped
+
+
+def test_outlines_whose_points_were_sorted_are_refused(tmp_path):
+    for x, stem in enumerate("abcdefghij", 30):
+        labelled(tmp_path, stem, made.shape("ant", sorted(ring(x))))
+    with pytest.raises(SegmillError, match="cross themselves"):
+        open_dataset(tmp_path)
+
+
+def test_an_object_under_roboflows_cutout_is_not_cut_out(tmp_path):
+    hidden = made.pixels("a")
+    hidden[5:55, 15:65] = 0
+    labelled(tmp_path / "set", f"a_jpg.rf.{'0' * 32}", made.shape("ant", ring()), pixels=hidden)
+    labelled(tmp_path / "set", "b", made.shape("ant", ring(42)), pixels=hidden[::-1])
+    skipped = import_bank(tmp_path / "set", tmp_path / "bank", workers=1).skipped
+    assert skipped == {"under a black box of Roboflow's Cutout": 1}
+
+
+def test_a_voc_file_that_lacks_an_object_of_its_mask_of_classes_is_skipped(tmp_path):
+    made.voc(tmp_path, masks=False)
+    for stem in "ab":
+        ids = made.painted(stem, lambda _, label: label + 1)
+        if stem == "b":
+            ids[48:60, 80:94] = 1
+        made.save_palette(tmp_path / f"SegmentationClass/{stem}.png", ids)
+    assert [fault.name for fault in made.faults(tmp_path)] == ["JPEGImages/b.png"]
+
+
+def test_an_object_that_only_the_converted_labels_still_have_is_in_doubt(tmp_path):
+    made.coco(tmp_path, "images", "annotations/instances_{}.json")
+    rows = made.yolo(tmp_path, "images", "labels", config="") / "labels/b.txt"
+    rows.write_text(rows.read_text() + made.yolo_row(0, made.outline((70, 40, 20, 20))))
+    assert [fault.name for fault in made.faults(tmp_path)] == ["images/b.png"]
+
+
+def test_rows_that_were_converted_from_a_photos_stored_frame_are_noticed(tmp_path):
+    made.coco(tmp_path, "images", "annotations/instances_{}.json")
+    made.yolo(tmp_path, "images", "labels", config="")
+    made.save_turned(tmp_path / "images/b.png", np.rot90(made.pixels("b"), -1), 6)
+    (fault,) = made.faults(tmp_path)
+    assert "as it is stored" in fault.reason
