@@ -13,8 +13,8 @@ from segmill.engine.io.likeness import Likeness, likeness_in
 
 # "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
 _TELLING = re.compile(r"(?=.*\d{3}).{6,}")
-_PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|no-?bg)[-_ ]")
-_ROBOFLOW = re.compile(r"_[a-zA-Z]{3,4}\.rf\.\w+$")
+_PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|no-?bg)\d*[-_ ]")
+_TOOLS_HASH = re.compile(r"^[0-9a-f]{8}-|_[a-zA-Z]{3,4}\.rf\.\w+$")  # Label Studio's, and Roboflow's
 
 
 def origin_name(key: str) -> str:
@@ -72,7 +72,7 @@ def path_ends(path: str) -> list[str]:
 
 def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
     """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
-    photos = {_ROBOFLOW.sub("", photo_stem(name)).casefold(): name for name in held_out}
+    photos = {_TOOLS_HASH.sub("", photo_stem(name)).casefold(): name for name in held_out}
     for name, likeness in pictures:
         if not likeness.whole and (stems := photos.keys() & source_stems(name)):
             raise SegmillError(

@@ -85,7 +85,10 @@ def _held_out(path: Path, dataset: LabelledDataset) -> list[LabelledPhoto]:
 
 def _reading_notes(path: Path, dataset: LabelledDataset, entries: list[LabelledPhoto]) -> list[str]:
     if len(entries) < len(dataset.photos):  # the dataset's own notes are about its training photos
-        return [f"Only the validation split of {path} is used: {counted(len(entries), 'photo')}."]
+        notes = [f"Only the validation split of {path} is used: {counted(len(entries), 'photo')}."]
+        if empty := [entry.photo.name for entry in entries if not (entry.objects or entry.fault)]:
+            notes.append(f"With no labels, and so scored as showing no object: {len(empty):,}, such as {empty[0]}.")
+        return notes
     strays = f"Left out of {path}: {counted(len(dataset.strays), 'annotation')} whose image is not listed."
     return dataset.notes + [strays] * bool(dataset.strays)
 

@@ -95,6 +95,8 @@ def test_a_yolo_dataset_gives_its_validation_split_in_our_class_order(train, tmp
         (real / "labels" / name).with_suffix(".txt").write_text(f"0 {turned}\n")
     (real / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [Teddy_Bear, dog]\n")
     summary = export(train, tmp_path / "dest", "yolo-obb", validation=real)
+    photo(real / "images/val/c.png", orientation=3)
+    assert "showing no object: 1," in " ".join(export(train, tmp_path / "more", "yolo-obb", validation=real).notes)
     held_out = tmp_path / "dest" / "validation"
     assert contents(held_out / "images") == {"val-000001-b.png": (real / "images" / "val" / "b.png").read_bytes()}
     ((label, *corners),) = numbers(held_out / "labels" / "val-000001-b.txt")
@@ -218,7 +220,7 @@ def test_a_training_folder_is_not_taken_for_the_validation_set(train, tmp_path):
 
 
 def test_a_difficult_object_stays_so_or_the_mark_is_counted(train, tmp_path):
-    objects = [voc_object("dog", (9, 9, 30, 30), f"<difficult>{flag}</difficult>") for flag in (0, 1)]
+    objects = [voc_object("dog", (9, 9 + 40 * flag, 30, 80), f"<difficult>{flag}</difficult>") for flag in (0, 1)]
     put(photo(tmp_path / "real/a.jpg").with_suffix(".xml"), voc_xml("a.jpg", objects, (120, 100)))
     marks = "marks that an object is difficult (voc keeps them)"
     assert marks not in export(train, tmp_path / "voc", "voc", validation=tmp_path / "real").validation.left_out

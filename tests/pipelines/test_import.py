@@ -270,3 +270,12 @@ def test_a_tar_that_was_updated_is_refused(tmp_path):
             tar.add(save_image(tmp_path / "1.png", block(side, side)), "apple/1.png")
     with pytest.raises(SegmillError, match="two versions of apple/1"):
         import_bank(tmp_path / "all.tar", tmp_path / "bank", workers=1)
+
+
+def test_a_cutouts_name_may_put_its_class_in_doubt(tmp_path):
+    doubted = ["apples_2", "plum_and_apple", "two_plums", "wrong_class/a"]
+    for side, name in enumerate(["apple/a", "plum/plums_1", *(f"plum/{own}" for own in doubted)], 30):
+        save_image(tmp_path / "in" / f"{name}.png", block(side, 30))
+    import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
+    bank = Bank(tmp_path / "bank")
+    assert [bank.segment(row).key for row in range(len(bank))] == ["apple/a.png", "plum/plums_1.png"]

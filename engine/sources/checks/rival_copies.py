@@ -1,4 +1,4 @@
-"""A picture that is in the training photos twice, with labels that disagree."""
+"""A picture that is in one split twice, with labels that disagree."""
 
 import filecmp
 from collections import Counter, defaultdict
@@ -64,9 +64,8 @@ def _has_only_some(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
 
 def doubt_versions(path: Path, folder: Path, versions: list[Versions]) -> None:
     """Skip both versions of a picture if their labels can't both be right."""
-    found = [
-        pair for pair in versions if all(one.split == "train" and not one.fault for one in (pair.first, pair.second))
-    ]
+    usable = (pair for pair in versions if not (pair.first.fault or pair.second.fault))
+    found = [pair for pair in usable if pair.first.split == pair.second.split]
     clashes = [pair for pair in found if _gives_other_classes(folder, pair)]
     for pair in (*clashes, *(pair for pair in found if pair.classes is None)):
         for entry in (pair.first, pair.second):

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from segmill.engine.categories import read_categories
 from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.files import read_text
 from segmill.engine.language.inflection import loose_spelling
 from segmill.engine.sources.checks.numbering import counted_from
 from segmill.engine.sources.checks.yolo_columns import Row
@@ -22,6 +23,7 @@ FEW_FILES = 3
 MOST_BEYOND = 0.1  # of the label files, that may have a class beyond the list by a slip
 
 _TEXT_LIST = re.compile(r"(_|predefined_)?(class(es)?|labels)([ _](names|list|\(\d+\)))?\.txt|.*\.(names|labels)")
+_FIELD = re.compile(r"""\b(id|name): *['"]?((?<=['"])[^'"]*|\d{1,9})""")
 _JSON_LISTS = "notes.json", "classes.json"  # the first is Label Studio's
 
 Lists = dict[Path, list[str]]
@@ -89,7 +91,7 @@ def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> Lis
     parents = {PurePosixPath(name).parent for name in labels}
     folders = {above for folder in parents for above in (folder, *folder.parents)}
     lists = {}
-    for name in tree.ending(".txt", ".names", ".labels", ".yaml", ".yml", *_JSON_LISTS):
+    for name in tree.ending(".txt", ".names", ".labels", ".yaml", ".yml", ".pbtxt", *_JSON_LISTS):
         if name not in labels and PurePosixPath(name).parent in folders and tree.root / name != config.file:
             with suppress(SegmillError):
                 lists[tree.root / name] = _names_in(tree, name, config)
@@ -102,6 +104,10 @@ def _names_in(tree: Tree, name: str, config: Config) -> list[str]:
     if _TEXT_LIST.fullmatch(path.name.lower()):
         names = list(map(class_name, tree.lines(name)))
         return [] if IGNORE in names else names  # labelme's list, which a converter has numbered anew
+    if path.suffix.lower() == ".pbtxt":  # TensorFlow's
+        items = (dict(_FIELD.findall(item)) for item in read_text(path).split("}"))
+        labels = {int(item["id"]): item.get("name", "") for item in items if item.get("id", "").isdecimal()}
+        return [labels[number] for number in sorted(labels)]
     if path.name.lower() in _JSON_LISTS:
         return [one.name for one in sorted(read_categories(path), key=lambda one: one.id)]
     if path.suffix.lower() in (".yaml", ".yml") and not config.file.resolve().is_relative_to(path.parent.resolve()):

@@ -1,10 +1,12 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
 from pathlib import Path
 
 from segmill.engine.categories import spelling
+from segmill.engine.language.inflection import singular
 from segmill.engine.sources.checks.copies import named_after
 from segmill.engine.sources.cutout_sets.copies import Copies
 from segmill.engine.sources.finding.pairing import stem_of
@@ -15,6 +17,8 @@ from segmill.engine.sources.labelled import photo_entry
 
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
+
+_SEVERAL = re.compile(r"(?:two|three|four|five|several|many) (.+)")
 
 
 def barred_files(
@@ -51,11 +55,15 @@ def _misfiled(names: Collection[str]) -> dict[str, str]:
 
 def _doubt(name: str, categories: Container[str]) -> str:
     top, *inner, stem = map(spelling, stem_of(name).split("/"))
-    others = "negative", "negatives", f"not {top}", f"no {top}", f"non {top}"
-    if any(is_set_aside(folder) or folder in others for folder in inner):
+    denials = "negative", "negatives", "wrong class", f"not {top}", f"no {top}", f"non {top}"
+    if any(is_set_aside(folder) or folder in denials for folder in inner):
         return SET_ASIDE
     called = stem.rstrip("0123456789 ")
-    return "named after another category" if len(called) > 2 and called not in top and called in categories else ""
+    if (counted := _SEVERAL.fullmatch(called)) and counted[1] != top and singular(counted[1]) == top:
+        return "named as several objects"
+    things = [thing for thing in re.split(" (?:and|with) ", called) if len(thing) > 2 and thing not in top]
+    others = (name for thing in things for name in (thing, singular(thing)) if name != top)
+    return "named after another category" if any(name in categories for name in others) else ""
 
 
 def _in_held_out_folder(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from segmill.engine.categories import Category
@@ -45,6 +46,7 @@ _ROW = re.compile(rb"\d+(\.0*)?([ \t]+[-+.\deE]+){4}")
 # With a name for its class, or with commas. It is refused, but as YOLO.
 _LIKE_A_ROW = re.compile(_ROW.pattern + rb"|[^\s,;]+([ \t,;]+[01][.,]\d+){4}")
 _LAST_IMAGES = re.compile(r"^(.*/|)images/")
+_OTHER_LABELS = re.compile(r"(?<=labels)[^/]+(?=/)")
 _IN_LABELS = re.compile(r"(^|/)labels/", re.IGNORECASE)
 
 
@@ -140,6 +142,7 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
         second = seconds.get(stem_of(entry.file))
         if entry.file in pairs.tied or (second and not _same_rows(tree.root / second, tree.root / entry.labels)):
             entry.fault = Skipped(entry.photo.name, TIED)
+    strays = _without_second_labels(tree, photos, strays, notes)
     orphaned = any(stray.split == "train" and _ROW.match(tree.head(stray.labels)) for stray in strays)
     doubt_unlabelled(tree, photos, [stray.labels for stray in strays], orphaned)
     if empty := [entry.photo.name for entry in photos if entry.split == "train" and not (entry.labels or entry.fault)]:
@@ -156,6 +159,24 @@ def _strays(tree: Tree, pairs: Pairs) -> list[LabelledPhoto]:
             strays.append(photo_entry("", name, split_of_path(name)))
             strays[-1].fault = Skipped(printable(name), pairs.fault(name))
     return strays
+
+
+def _without_second_labels(
+    tree: Tree, photos: list[LabelledPhoto], strays: list[LabelledPhoto], notes: list[str]
+) -> list[LabelledPhoto]:
+    """`labels_fixed/` is not read beside `labels/`. A photo is in doubt if it has more objects of a class there."""
+    owners = {entry.labels: entry for entry in photos}
+    seconds = {stray.labels: owner for stray in strays if (owner := owners.get(_OTHER_LABELS.sub("", stray.labels)))}
+    for name, entry in seconds.items():
+        with suppress(SegmillError):
+            theirs, ours = (Counter(row[0] for _, row in _rows(tree.root / one)) for one in (name, entry.labels))
+            if theirs - ours and not entry.fault:
+                entry.fault = Skipped(entry.photo.name, "a second folder of labels has objects that its own file lacks")
+    if seconds:
+        notes.append(
+            f"Only compared with `labels`: {counted(len(seconds), 'file')}, such as {printable(min(seconds))}."
+        )
+    return [stray for stray in strays if stray.labels not in seconds]
 
 
 def _rows(path: Path) -> list[tuple[int, tuple[float, ...]]]:

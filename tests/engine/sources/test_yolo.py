@@ -215,3 +215,19 @@ def test_rows_with_no_line_break_between_them_are_no_outline(tmp_path):
     labels.write_text(labels.read_text().replace("\n", "", 1))
     (fault,) = faults(tmp_path)
     assert "no line break" in fault.name
+
+
+def test_tensorflows_label_map_must_agree_too(tmp_path):
+    items = "item {{\n name: '{}',\n id: 2\n display_name: 'x'\n}}\nitem {{\n id: 1\n name: \"{}\"\n}}"
+    put(made.yolo(tmp_path) / "label_map.pbtxt", items.format("ant", "zebra"))
+    assert_is_the_set(tmp_path)
+    put(tmp_path / "label_map.pbtxt", items.format("zebra", "ant"))
+    with pytest.raises(SegmillError, match="'ant' is class 1 in"):
+        open_dataset(tmp_path)
+
+
+def test_a_second_folder_of_labels_is_only_compared(tmp_path):
+    made.yolo(tmp_path)
+    put(tmp_path / "train/labels_fixed/a.txt", "0 .5 .5 .2 .2")
+    put(tmp_path / "train/labels_fixed/b.txt", "0 .5 .5 .2 .2\n1 .1 .1 .1 .1")
+    assert [fault.name for fault in faults(tmp_path)] == ["train/images/b.png"]
