@@ -16,6 +16,7 @@ from segmill.engine.io.sharing import Shared
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.dataset import Beside, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
+from segmill.engine.sources.masks import ASTRAY
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
@@ -91,13 +92,14 @@ class Hosts(Photos):
         """Masks are checked at a photo's first use, since a job may never come to most of them."""
         if number not in self._sizes:
             record = self._record(number)
-            try:
-                for item in record.objects:
-                    if not (self._keep_boxes and item.box):
-                        shape_of(item.segmentation, item, record.photo)
-            except UnusableError as error:
-                self._sizes[number] = None
-                self.skipped[self.name(number)] = f"one of its objects has no usable mask ({error})"
+            for item in record.objects:
+                try:
+                    shape_of(item.segmentation, item, record.photo)
+                except UnusableError as error:
+                    if not (self._keep_boxes and item.box) or str(error) == ASTRAY:  # then either may be wrong
+                        self._sizes[number] = None
+                        self.skipped[self.name(number)] = f"one of its objects has no usable mask ({error})"
+                        break
         return super()._size(number)
 
     def _frame(self, number: int) -> tuple[int, ...]:

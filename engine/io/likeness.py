@@ -116,10 +116,13 @@ def poses_alike(first: Likeness, second: Likeness) -> list[int]:
     return np.flatnonzero(np.asarray(np.corrcoef(cells))[0, 1:] >= CORRELATED).tolist()
 
 
-def plainly_differ(first: Path | bytes, second: Path | bytes) -> bool:
-    """Whether two files are other pictures as they lie. Of a dull or unreadable one there is no telling."""
-    pictures = [Likeness(b"", file_thumbnail(file)) for file in (first, second)]
-    return all(one.whole for one in pictures) and 0 not in poses_alike(*pictures)
+def plainly_differ(first: Path, second: Path) -> bool:
+    return unlike(*(Likeness(b"", file_thumbnail(file)) for file in (first, second)))
+
+
+def unlike(first: Likeness, second: Likeness) -> bool:
+    """Whether they are other pictures as they lie. Of a dull or unreadable one there is no telling."""
+    return first.whole and second.whole and 0 not in poses_alike(first, second)
 
 
 def originals(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> list[int | None]:

@@ -25,6 +25,7 @@ _decode = msgspec.json.Decoder(list[list[float] | float | _Rle] | _Rle | None, s
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 Polygons = list[list[float]]
+ASTRAY = "a mask that lies outside its own box"
 BOX_SLACK = 2  # pixels
 LEAST_SPAN = 0.75  # of a box's side, less a few pixels
 
@@ -81,7 +82,7 @@ def _expand(counts: list[int], width: int, height: int) -> Host:
 def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None:
     """A mask that its own box contradicts is in another frame, or another unit."""
     if not in_box(bounds, box):
-        raise UnusableError("a mask that lies outside its own box")
+        raise UnusableError(ASTRAY)
 
 
 def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:

@@ -490,6 +490,14 @@ def test_darknets_list_gains_the_new_images_and_one_with_boxes_is_named(tmp_path
     assert (tmp_path / "out/some_train.txt").read_text().count("segmill") == COUNT
 
 
+def test_a_photo_whose_mask_and_box_disagree_is_not_pasted_on(tmp_path):
+    labels = made.coco(tmp_path / "in") / "train/_annotations.coco.json"
+    content = json.loads(labels.read_text())
+    content["annotations"][0]["bbox"] = [70, 2, 20, 16]
+    made.put(labels, content)
+    assert list(run(tmp_path / "in", tmp_path / "out").skipped) == ["train/a.png"]
+
+
 def test_a_rerun_puts_back_nothing_that_was_moved_or_deleted(tmp_path):
     source = made.yolo(tmp_path / "in")
     run(source, tmp_path / "out")

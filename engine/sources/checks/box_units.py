@@ -1,19 +1,23 @@
 """Boxes that are in another unit, order or frame than their format's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.sources.labelled import LabelledPhoto, places
-from segmill.engine.sources.masks import BOX_SLACK, in_shares
+from segmill.engine.io.images import UnusableError
+from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto, places
+from segmill.engine.sources.masks import BOX_SLACK, in_shares, read_segmentation
 from segmill.engine.sources.source import Skipped
 
 FEW = 10  # boxes. Fewer show no habit of their set's
 FAR_OVER = 0.05  # of a photo's side
 MOST_FAR_OVER = 0.3  # of the boxes. Sets that box what is out of sight have fewer
 MOST_OVER = 0.1  # of the boxes, where all would fit as corners
+FEW_SPILLING = 3  # photos
+MOST_SPILLING = 0.1  # of the photos
 MOST_PHOTOS = 500  # that are looked at
 CORNER = 0.51  # of a photo's side
 
@@ -24,6 +28,7 @@ def check_boxes(path: Path, photos: Sequence[LabelledPhoto]) -> None:
     _refuse_placeless(path, usable)
     _refuse_shares(path, usable)
     _refuse_overhanging(path, usable)
+    _refuse_enlarged(path, usable)
     _refuse_crowded_corner(path, usable)
     for entry in usable:
         _doubt(entry)
@@ -75,6 +80,24 @@ def _refuse_overhanging(path: Path, photos: list[LabelledPhoto]) -> None:
         )
 
 
+def _refuse_enlarged(path: Path, photos: list[LabelledPhoto]) -> None:
+    """Labels for larger photos, or with width and height swapped, spill out only to the right and below.
+
+    The photos in which none does are no better.
+    """
+    beyond = before = 0
+    for entry in photos:
+        centres = [(x + w / 2, y + h / 2) for x, y, w, h in filter(None, (item.box for item in entry.objects))]
+        beyond += any(x > entry.photo.width or y > entry.photo.height for x, y in centres)
+        before += any(x < 0 or y < 0 for x, y in centres)
+    if beyond >= max(FEW_SPILLING, MOST_SPILLING * len(photos), 5 * before):
+        raise SegmillError(
+            f"In {path}, {beyond:,} of {len(photos):,} photos have a box that lies mostly beyond the right or bottom "
+            "edge, so all the labels may be for photos of another size, or have x and y swapped. Mend them, or clip "
+            "them if they are right."
+        )
+
+
 def _refuse_crowded_corner(path: Path, photos: list[LabelledPhoto]) -> None:
     """Labels in per cent, or for smaller photos, crowd into the top left corner of every photo."""
     labelled = [entry for entry in photos if entry.objects]
@@ -92,7 +115,14 @@ def _refuse_crowded_corner(path: Path, photos: list[LabelledPhoto]) -> None:
 def _doubt(entry: LabelledPhoto) -> None:
     for item in entry.objects:
         x, y, w, h = item.box or (0, 0, 2, 2)
-        if item.shape == "box" and in_shares(item.box):
+        if in_shares(item.box) and (item.shape == "box" or _outlined_in_shares(item)):
             entry.fault = Skipped(entry.photo.name, "it has a box that is not in pixels")
         elif not (-w < x < entry.photo.width and -h < y < entry.photo.height):
             entry.fault = Skipped(entry.photo.name, "it has a box that lies outside it")
+
+
+def _outlined_in_shares(item: LabelledObject) -> bool:
+    """Whether its outline would fit a photo of one pixel."""
+    with suppress(UnusableError):
+        return isinstance(read_segmentation(item.segmentation, 1, 1), list)
+    return False

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container
@@ -14,9 +15,10 @@ import numpy as np
 from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
+from segmill.engine.io.digests import remembered
 from segmill.engine.io.files import printable, read_json
 from segmill.engine.io.images import MAX_PIXELS, SUFFIXES, UnusableError, read_ids
-from segmill.engine.io.likeness import plainly_differ
+from segmill.engine.io.likeness import Likeness, file_thumbnail, likenesses, unlike
 from segmill.engine.sources.class_files import CLASS_FILES, class_name, find_class_file
 from segmill.engine.sources.coco_file import NO_CLASS
 from segmill.engine.sources.dataset import DatasetFormat
@@ -87,8 +89,10 @@ def read(tree: Tree) -> LabelledDataset:
         stated = stated_path(name, drafts[name])
         if stated in present and stated != printable(file):
             drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its imagePath is another")
-        elif drafts[name].embedded and _shows_other_picture(tree.root / name, tree.root / file):
-            drafts[name].fault = Skipped(printable(name), "its photo is not the picture that it was labelled on")
+    for name in _of_other_pictures(
+        tree.root, {name: file for name, file in pairs.photos.items() if drafts[name].embedded}
+    ):
+        drafts[name].fault = Skipped(printable(name), "its photo is not the picture that it was labelled on")
     outlined = {label for draft in drafts.values() for label, _ in draft.objects}.difference(NO_CLASS)
     for name, draft in drafts.items():
         if not draft.fault and outlined.intersection(draft.lone_marks):
@@ -156,15 +160,18 @@ def _has_placeholder(content: _File) -> bool:
     return any(shape.label.startswith("AUTOLABEL_") for shape in content.shapes)
 
 
-def _shows_other_picture(labels: Path, photo: Path) -> bool:
-    """labelme shows the copy in its own file, and so hides that the photo has been edited since."""
-    if not photo.is_file() or photo.stat().st_mtime <= labels.stat().st_mtime:
-        return False
-    data = read_json(labels, _File, "a LabelMe file").image_data
-    with suppress(msgspec.DecodeError):
-        embedded = msgspec.json.decode(data, type=bytes)
-        return embedded != photo.read_bytes() and plainly_differ(embedded, photo)
-    return False
+def _of_other_pictures(root: Path, photos: dict[str, str]) -> list[str]:
+    """Of these label files. labelme shows the copy in its own file, and so hides that the photo has been edited."""
+    copies = remembered("embedded", _embedded_thumbnail, root, list(photos))
+    found = zip(photos, copies, likenesses(root, list(photos.values())), strict=True)
+    return [name for name, copy, photo in found if unlike(Likeness(b"", copy), photo)]
+
+
+def _embedded_thumbnail(path: bytes) -> bytes:
+    with suppress(SegmillError, msgspec.DecodeError):
+        content = read_json(Path(os.fsdecode(path)), _File, "a LabelMe file")
+        return file_thumbnail(msgspec.json.decode(content.image_data, type=bytes))
+    return b""
 
 
 def _is_on_object(mark: _Shape, groups: Container[tuple[str, str]], draft: Draft) -> bool:

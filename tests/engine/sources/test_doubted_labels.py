@@ -1,7 +1,6 @@
 """Labels that their own files take back, doubt or contradict."""
 
 import base64
-import os
 
 import numpy as np
 import pytest
@@ -199,6 +198,27 @@ def test_labels_for_smaller_photos_are_refused(tmp_path, scale):
             open_dataset(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("shifts", "refused"), [((70, 70, 70, 0), True), ((70, 70, 70, -50), False), ((70, 0, 0), False)]
+)
+def test_labels_that_spill_out_on_one_side_put_all_in_doubt(tmp_path, shifts, refused):
+    for stem, shift in zip("abcd", shifts, strict=False):
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        shapes = [made.shape("ant", made.outline((10 + shift, 8, 60, 40)))]
+        put(tmp_path / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
+    if refused:
+        with pytest.raises(SegmillError, match="beyond the right or bottom"):
+            open_dataset(tmp_path)
+    else:
+        assert not made.faults(tmp_path)
+
+
+def test_a_photo_whose_outline_is_in_shares_is_skipped(tmp_path):
+    fields = {"bbox": [0.1, 0.1, 0.4, 0.4], "segmentation": [[0.1, 0.1, 0.5, 0.1, 0.3, 0.5]]}
+    (fault,) = made.faults(coco(tmp_path, lambda set: set["annotations"][0].update(fields)))
+    assert "not in pixels" in fault.reason
+
+
 def test_a_slip_of_the_brush_is_no_object(tmp_path):
     mask = made.mask(BOX)
     mask[60, 90] = True
@@ -245,7 +265,7 @@ def test_labelmes_flags_and_its_own_copy_of_the_photo_count(tmp_path):
     }
     for stem, own in fields.items():
         content = made.labelme_content(f"{stem}.png", [made.shape("ant", made.outline(BOX))], **own)
-        os.utime(put(tmp_path / f"{stem}.json", content), (1, 1))
+        put(tmp_path / f"{stem}.json", content)
     assert [entry.file for entry in open_dataset(tmp_path).training if not entry.fault] == ["a.png"]
 
 
