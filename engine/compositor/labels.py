@@ -5,8 +5,11 @@ from collections import Counter
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from msgspec import structs
+
 from segmill.engine.backgrounds.host_masks import visible_part
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.bank.format import Appearance
 from segmill.engine.categories import Category
 from segmill.engine.compositor.draw import Masks
 from segmill.engine.compositor.knowledge import (
@@ -58,6 +61,8 @@ class Labeller:
     def _read_segment(self, number: int) -> _Segment:
         segment = self._catalogue.segment(number)
         category = self._catalogue.category(number)
+        if segment.shows:  # a plate was measured with its pizza
+            segment = structs.replace(segment, colour="", appearance=Appearance())
         known = attributes(category, segment.phrase, segment.colour, segment.description, segment.features)
         pair = true_pair(category, known, segment.appearance.colour_pair)
         lightness = segment.appearance.lightness if self._keeps_light and not kind(category).person else None

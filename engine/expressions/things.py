@@ -1,5 +1,6 @@
 """A sample's objects as the records that the compiled predicates read."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import permutations
@@ -10,7 +11,7 @@ import xxhash
 
 from segmill.engine.categories import Category
 from segmill.engine.expressions.attributes import names_its_kind
-from segmill.engine.language.adjectives import ADJECTIVES, LINKS, NEAR_COLOURS, PATTERNS
+from segmill.engine.language.adjectives import ADJECTIVES, LINKS, NEAR_COLOURS, PATTERN_SPELLINGS, PATTERNS
 from segmill.engine.language.nouns import kind
 from segmill.engine.language.tokens import words_of
 from segmill.engine.sample import SceneObject
@@ -133,12 +134,20 @@ def described(category: Category, phrase: str, colour: str, features: tuple[str,
     traits = np.zeros((), TRAITS)
     traits["colour"] = COLOURS.index(colour)
     traits["maybe"] = sum(1 << COLOURS.index(name) for name in maybe)
-    traits["patterned"] = len(features) <= MOST_FEATURES and not PATTERNS.isdisjoint(features)
+    traits["patterned"] = len(features) <= MOST_FEATURES and _lists_its_patterns(features, text)
     traits["phrase"] = code_of(phrase)
     traits["features"][: len(known)] = list(map(code_of, known))
     traits["count"] = len(looks)
     coded_looks = np.array(list(map(coded, looks)), LOOK).tobytes().ljust(MOST_LOOKS * LOOK.itemsize, b"\0")
     return Described(traits.tobytes(), coded_looks, looks)
+
+
+def _lists_its_patterns(features: tuple[str, ...], text: str) -> bool:
+    """Whether it has one, and its text speaks of no other, as "with thin stripes" may."""
+    said = " ".join([text, *features]).lower()
+    spellings = {pattern: pattern for pattern in PATTERNS} | PATTERN_SPELLINGS
+    hinted = {pattern for word, pattern in spellings.items() if re.sub("(t?ed|ered|y|al)$", "", word) in said}
+    return not PATTERNS.isdisjoint(features) and hinted <= set(features)
 
 
 def _looks(category: Category, phrase: str, colour: str, features: tuple[str, ...]) -> list[Look]:

@@ -1,6 +1,7 @@
 """Words of absolute position and order, which stop being true when a thing is moved. Doubt counts against a word."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from segmill.engine.language.adjectives import NEAR_COLOURS
@@ -82,16 +83,17 @@ def without_position(text: str) -> str | None:
 
 
 OPPOSITE = {"left": "right", "right": "left"}
-_LEFT_OR_RIGHT = re.compile("|".join(OPPOSITE))
 # Generous, since a false match only spares something a flip.
-_DIRECTION = re.compile(r"left|right|east|west|clockwise|starboard|(?<![a-z])(?:c?cw|[lr]h?s?|port)(?![a-z])", re.I)
+_DIRECTION = re.compile(
+    r"left|right|east|west|(?:(?:anti|counter).?)?clockwise|starboard|(?<![a-z])(?:c?cw|[lr]h?s?|port)(?![a-z])", re.I
+)
 
 
 def mirror_twins(names: Iterable[str]) -> set[str]:
     """Those that a mirror makes into another of them, as it does `left_hand` and `right_hand`."""
-    sided = {name: name.casefold() for name in names if _LEFT_OR_RIGHT.search(name.casefold())}
-    known = set(sided.values())
-    return {name for name, own in sided.items() if _LEFT_OR_RIGHT.sub(lambda side: OPPOSITE[side[0]], own) in known}
+    rests = {name: _DIRECTION.sub("#", name).casefold() for name in names if gives_direction(name)}
+    counts = Counter(rests.values())
+    return {name for name, rest in rests.items() if counts[rest] > 1}
 
 
 def gives_direction(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -297,9 +297,17 @@ def _without_repeats(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], 
     owners = {file: _owners(entries) for file, entries in by_file.items() if len(entries) > 1}
     kept = [entry for entry in photos if entry.file not in owners or entry in owners[entry.file]]
     for entry in kept:
-        if len(owners.get(entry.file, ())) > 1:
+        if len(owners.get(entry.file, ())) > 1 or any(_lacks(entry, other) for other in by_file.get(entry.file, ())):
             entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", RIVALS)
     return kept, len(photos) - len(kept)
+
+
+def _lacks(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
+    """Whether a training photo has more objects in another file, of a class that its own file lists."""
+    if other is entry or entry.split != "train":
+        return False
+    theirs, ours = (Counter(item.category_id for item in one.objects) for one in (other, entry))
+    return not entry.unchecked.issuperset(theirs - ours)
 
 
 def _owners(entries: list[LabelledPhoto]) -> list[LabelledPhoto]:

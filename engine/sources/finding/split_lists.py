@@ -33,6 +33,7 @@ _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
 _OTHER_TASKS = re.compile(r"imagesets/(action|layout)/", re.IGNORECASE)
 _ONE_NUMBER = re.compile(r"\D*0*(\d+)")
+_VOC_FLAG = re.compile(r"\s+-?[01]$")  # in a class's own list
 _NUMBERS = re.compile(rb"([-+.\deE]+[ \t]+){4}")
 
 
@@ -50,12 +51,13 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
     shared = _shared_folder(known)
     namesakes = _by_name(known)
     in_folders = cache(partial(_by_folder, known))
+    held_out = split_of_list(name) not in (None, "train")
     found = []
     unknown = []
     for line in filter(None, map(str.strip, lines)):
         if line.startswith(("# ", "#.", "#/")):
             continue
-        path = line.strip('"').replace("\\", "/")
+        path = (_VOC_FLAG.sub("", line) if held_out else line).strip('"').replace("\\", "/")
         named = _PHOTO.fullmatch(path)
         parts = [part for part in (named[1] if named else f"{path}.jpg").split("/") if part not in ("", ".", "..")]
         keys = (bare(base + "/".join(parts[start:])) for start in range(len(parts)) for base in (own, "", shared))

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from segmill.api import Scenes, compose, export, import_bank
+from segmill.engine.categories import Category
 from segmill.engine.compositor.knowledge import Evidence, combined, conclude
+from segmill.engine.expressions.things import TRAITS, described
 from tests.engine.compositor.test_backgrounds import host_set
+from tests.engine.sources import made_sets as made
 from tests.support import block, save_image
 
 EVERY = frozenset(range(8))
@@ -129,3 +132,22 @@ def test_a_cut_out_shows_its_parts(tmp_path):
     names = {category.id: category.name for category in scenes.categories}
     doubts = {scene.labels[0]: [names[i] for i in scene.sample.not_exhaustive_category_ids] for scene in scenes}
     assert doubts == {"cars": ["car door", "LicensePlate", "wheels"]} | {name: [] for name in doubts if name != "cars"}
+
+
+def test_a_plate_does_not_get_its_pizzas_colour(tmp_path):
+    photo = np.full((80, 80, 3), 250)
+    photo[8:68, 8:68] = 220, 20, 20
+    save_image(tmp_path / "set/a.png", photo)
+    shapes = [
+        made.shape(name, [(a, a), (b, a), (b, b), (a, b - 3)]) for name, a, b in (("plate", 5, 71), ("pizza", 8, 68))
+    ]
+    content = made.labelme_content("a.png", shapes, imageWidth=80, imageHeight=80)
+    import_bank(made.put(tmp_path / "set/a.json", content).parent, tmp_path / "bank", workers=1)
+    objects = [item for scene in Scenes(tmp_path / "bank", 12, size=96, objects=1) for item in scene.sample.objects]
+    assert {item.phrase for item in objects} == {"plate", "pizza"}
+
+
+@pytest.mark.parametrize(("description", "known"), [("A dotted mug", True), ("A dotted mug with thin stripes", False)])
+def test_a_pattern_is_known_to_be_lacking_only_if_the_text_hints_at_no_other(description, known):
+    traits = described(Category(1, "mug"), "mug", "", ("spotted",), description).traits
+    assert np.frombuffer(traits, TRAITS)["patterned"].item() == known

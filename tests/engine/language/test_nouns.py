@@ -5,6 +5,7 @@ from segmill.engine.expressions.attributes import attributes
 from segmill.engine.language.mentions import Mentions
 from segmill.engine.language.nouns import RelatedCategories, kind, noun, plain, same_things
 from segmill.engine.language.pose import told_by_pose
+from segmill.engine.language.position import mirror_twins
 
 
 @pytest.mark.parametrize(
@@ -152,3 +153,8 @@ def test_names_that_differ_only_by_pose_or_spelling():
     posed = {"pole", "leaning_pole", "red_square", "circles", "bolt 45deg"}
     assert told_by_pose([*posed, "wire"]) == posed
     assert same_things(["dog", "Dogs", "donut", "doughnut", "cat"]) == ["dog and Dogs", "donut and doughnut"]
+
+
+def test_classes_that_a_mirror_swaps_are_known_however_they_are_named():
+    twins = {"hand_L", "hand_R", "clockwise", "anti-clockwise", "eastbound", "westbound"}
+    assert mirror_twins([*twins, "right whale", "dog"]) == twins

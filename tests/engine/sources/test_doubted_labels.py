@@ -361,6 +361,7 @@ def test_a_coco_image_may_be_marked_as_unfinished(tmp_path, mark):
     ("name", "text"),
     [
         ("val.txt", "7"),
+        ("ant_val.txt", "img_007 -1"),
         ("val_ids.txt", "98"),
         ("split.json", {"val": ["night"]}),
         ("image_info_test.json", {"images": [{"id": 1, "file_name": "night/img_007.png"}]}),

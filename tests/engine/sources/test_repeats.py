@@ -80,3 +80,12 @@ def test_rows_that_were_converted_from_a_photos_stored_frame_are_noticed(tmp_pat
     made.save_turned(tmp_path / "images/b.png", np.rot90(made.pixels("b"), -1), 6)
     (fault,) = made.faults(tmp_path)
     assert "as it is stored" in fault.reason
+
+
+def test_a_photo_that_has_more_objects_in_the_whole_sets_file_is_skipped(tmp_path):
+    for stem in "ab":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+    content = made.coco_content("ab")
+    put(tmp_path / "all.json", content)
+    put(tmp_path / "train.json", content | {"annotations": content["annotations"][1:]})
+    assert [fault.name for fault in made.faults(tmp_path)] == ["images/a.png in train.json"]
