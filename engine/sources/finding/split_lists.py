@@ -51,13 +51,14 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
     shared = _shared_folder(known)
     namesakes = _by_name(known)
     in_folders = cache(partial(_by_folder, known))
-    held_out = split_of_list(name) not in (None, "train")
+    plain = posixpath.join(posixpath.dirname(name), name.rpartition("_")[2])  # `val.txt`, for VOC's `dog_val.txt`
+    flagged = split_of_list(name) not in (None, "train") and plain not in tree.names
     found = []
     unknown = []
     for line in filter(None, map(str.strip, lines)):
         if line.startswith(("# ", "#.", "#/")):
             continue
-        path = (_VOC_FLAG.sub("", line) if held_out else line).strip('"').replace("\\", "/")
+        path = (_VOC_FLAG.sub("", line) if flagged else line).strip('"').replace("\\", "/")
         named = _PHOTO.fullmatch(path)
         parts = [part for part in (named[1] if named else f"{path}.jpg").split("/") if part not in ("", ".", "..")]
         keys = (bare(base + "/".join(parts[start:])) for start in range(len(parts)) for base in (own, "", shared))
