@@ -12,8 +12,18 @@ from segmill.engine.io.images import UnusableError
 from segmill.engine.sample import Rle
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.labelled import LabelledObject
-from segmill.engine.sources.masks import Polygons, polygons_json, read_segmentation, require_in_box
+from segmill.engine.sources.masks import (
+    BOX_SLACK,
+    Polygons,
+    polygons_json,
+    rasterise,
+    read_segmentation,
+    require_in_box,
+)
 from segmill.kernels.arrays import Host
+
+THINNING = 0.9  # a scale below which thin parts may be lost
+FAINTEST = 16  # of 255: the share of a scaled pixel that a thin part covers
 
 
 class CroppedObject(NamedTuple):
@@ -93,13 +103,29 @@ def _crop(
 ) -> tuple[dict[str, Any], int]:
     """The mask on the canvas, and its area before the crop. Polygons are drawn at the new scale, not resampled."""
     width, height = canvas
-    if not isinstance(shape, list):
-        scaled = cv2.resize(shape.T * np.uint8(255), (h, w), interpolation=cv2.INTER_LINEAR).T >= 128
-        return coco.encode(np.asfortranarray(scaled[y : y + height, x : x + width], np.uint8)), int(scaled.sum())
-    parts = [np.reshape(part, (-1, 2)) * (w / photo.width, h / photo.height) for part in shape]
-    whole = coco.merge(coco.frPyObjects([part.ravel().tolist() for part in parts], h, w))
-    moved = [(part - (x, y)).ravel().tolist() for part in parts]
-    return coco.merge(coco.frPyObjects(moved, height, width)), int(coco.area(whole))
+    shrinks = w < THINNING * photo.width
+    if isinstance(shape, list):
+        parts = [np.reshape(part, (-1, 2)) * (w / photo.width, h / photo.height) for part in shape]
+        whole = coco.merge(coco.frPyObjects([part.ravel().tolist() for part in parts], h, w))
+        if not (shrinks and _falls_short(coco.toBbox(whole)[2:], np.ptp(np.vstack(parts).clip(0, (w, h)), axis=0))):
+            moved = [(part - (x, y)).ravel().tolist() for part in parts]
+            return coco.merge(coco.frPyObjects(moved, height, width)), int(coco.area(whole))
+    columns = rasterise(shape, photo.width, photo.height).T * np.uint8(255)
+    scaled = cv2.resize(columns, (h, w), interpolation=cv2.INTER_LINEAR) >= 128
+    spans = np.multiply(cv2.boundingRect(columns)[2:], w / photo.width)
+    if shrinks and _falls_short(cv2.boundingRect(scaled.view(np.uint8))[2:], spans):
+        scaled |= _thin_parts(columns, scaled)
+    return coco.encode(np.asfortranarray(scaled.T[y : y + height, x : x + width], np.uint8)), int(scaled.sum())
+
+
+def _falls_short(sides: Sequence[float], expected: Host) -> bool:
+    return bool((expected - sides).max() > 2 * BOX_SLACK)
+
+
+def _thin_parts(mask: Host, scaled: Host) -> Host:
+    """What fell between the pixels of the scaled mask, as a wire may, though it still shows in the photo."""
+    touched = cv2.resize(mask, scaled.shape[::-1], interpolation=cv2.INTER_AREA) >= FAINTEST
+    return np.asarray(touched > cv2.dilate(scaled.view(np.uint8), np.ones((3, 3), np.uint8)))
 
 
 def visible_part(item: CroppedObject, uncovered: str) -> VisiblePart:

@@ -17,8 +17,10 @@ SHADOW_SHARE = 0.03  # of the mask
 SHADOW_ALPHA = 112  # far enough below OWNING_ALPHA for resampling to keep it there
 GLOW_TINT = 12  # levels, by which a glow's colour varies
 GLOWING_RIM = 0.75  # of the opaque part's rim. If more is near that colour, it is the object's own blurred edge
+LEVEL = 0.3  # of a see-through part, within 16 levels of alpha
 GLOW_DIMMING = 4
 LEAST_REFLECTED = 8  # rows
+FADING = 0.85  # of the alpha further up
 MIRRORED = 0.75  # the IoU of a reflection and what it reflects
 SQUARE = np.ones((5, 5), np.uint8)
 
@@ -32,12 +34,15 @@ def without_effects(rgba: Host) -> Host:
 
 
 def _without_reflection(rgba: Host) -> Host:
-    """One lies under all that is opaque, has its outline upside down, and fades."""
+    """One lies under all that is opaque, has its outline upside down, and starts faint and fades on."""
     alpha = rgba[..., 3]
     peaks = alpha.max(1)
     foot = 1 + np.flatnonzero(peaks >= OPAQUE).max(initial=-1)
     rows = foot + np.flatnonzero(peaks[foot:] >= VISIBLE)[:foot]
-    if len(rows) < LEAST_REFLECTED or 2 * int(peaks[rows[-1]]) > peaks[rows[len(rows) // 8]]:
+    if len(rows) < LEAST_REFLECTED:
+        return rgba
+    start, middle, end = peaks[rows[[len(rows) // 8, len(rows) // 2, len(rows) * 7 // 8]]].tolist()
+    if not (peaks[rows[2]] < FADING * OPAQUE and middle < FADING * start and end < FADING * middle):
         return rgba
     below = alpha[rows] >= peaks[rows, None] // 2
     above = alpha[foot - 1 :: -1][: len(rows)] >= OWNING_ALPHA
@@ -63,7 +68,7 @@ def _with_faint_shadow(rgba: Host) -> Host:
 
 
 def _with_faint_glow(rgba: Host) -> Host:
-    """One has a single colour, which is not that of the object's rim, and no edge. A gauzy wing has an edge."""
+    """One has a single colour, which is not that of the object's rim, and fades. A gauzy wing has an edge."""
     alpha = rgba[..., 3]
     opaque = alpha >= OPAQUE
     veiled = (alpha >= OWNING_ALPHA) & ~opaque
@@ -75,11 +80,17 @@ def _with_faint_glow(rgba: Host) -> Host:
     if not rim.any() or np.mean(abs(rgba[rim][:, :3] - colour).max(1) < DARK) > GLOWING_RIM:
         return rgba
     glow = _wide_veil(alpha, tinted)
-    if glow is None or not _is_soft(alpha, glow):
+    if glow is None or not _is_soft(alpha, glow) or _is_level(alpha, tinted):
         return rgba
     _, pieces = cv2.connectedComponents((tinted & (alpha < 255)).view(np.uint8))
     glowing = np.isin(pieces, np.unique(pieces[glow]))
     return np.dstack([rgba[..., :3], np.where(glowing, alpha // GLOW_DIMMING, alpha)])
+
+
+def _is_level(alpha: Host, veil: Host) -> bool:
+    """Whether much of it has one alpha. A glow fades all the way out."""
+    counts = np.bincount(alpha[veil & (alpha >= VISIBLE) & (alpha < OPAQUE)] // 16)
+    return bool(counts.max() > LEVEL * counts.sum())
 
 
 def _wide_veil(alpha: Host, coloured: Host) -> Host | None:

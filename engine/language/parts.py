@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from segmill.engine.categories import Category, spelling
-from segmill.engine.language.inflection import stem
+from segmill.engine.language.inflection import singular, stem
 from segmill.engine.language.nouns import kind, noun, plain
 from segmill.engine.language.related import PARTS
+from segmill.engine.language.tokens import word_set
+
+_ALSO_THINGS = word_set("plate helmet collar saddle label bicycle bike motorcycle motorbike")  # as a `paper plate` is
 
 
 class Parts:
@@ -22,7 +25,7 @@ class Parts:
                 self._ids[stem(whole)] |= ids
         for number, name in names.items():
             *before, last = name.split() or [name]
-            if before and last in any_part:  # as in `dog face`
+            if before and last in any_part and singular(last) not in _ALSO_THINGS:  # as in `dog face`
                 self._ids[stem(before[-1])].add(number)
 
     def of(self, category: Category) -> frozenset[int]:

@@ -24,7 +24,7 @@ NO_CLASS = ("_background_", "__background__", IGNORE)  # labelme's and torchvisi
 
 _NULL = msgspec.Raw(b"null")
 _EMPTY = (b"null", b"[]", b"{}", b'""')
-_ANNOTATIONS = re.compile(r'"annotations"\s*:')
+_ANNOTATIONS = re.compile(r'"annotations"\s*:\s*\[')
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 _PLAIN_RUNS = re.compile(rb'"counts"\s*:\s*\[')
 _SAID_TO_BE_A_CROWD = re.compile(rb'"is_?crowd"\s*:\s*"?(true|1)', re.IGNORECASE)

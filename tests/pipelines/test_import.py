@@ -279,3 +279,12 @@ def test_a_cutouts_name_may_put_its_class_in_doubt(tmp_path):
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)
     bank = Bank(tmp_path / "bank")
     assert [bank.segment(row).key for row in range(len(bank))] == ["apple/a.png", "plum/plums_1.png"]
+
+
+def test_an_archive_of_validation_images_is_passed_over(tmp_path):
+    (tmp_path / "in").mkdir()
+    for side, name in enumerate(("train_0", "val"), 30):
+        with tarfile.open(tmp_path / f"in/{name}.tar", "w") as tar:
+            tar.add(save_image(tmp_path / "1.png", block(side, side)), f"apple/{side}.png")
+    summary = import_bank(tmp_path / "in", tmp_path / "bank", strip=0, workers=1)
+    assert (summary.segments, summary.skipped) == (1, {"an archive of validation or test images": 1})

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -14,6 +15,7 @@ from pycocotools import mask as coco
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
+from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import (
     four_points,
@@ -23,12 +25,13 @@ from segmill.engine.sources.masks import (
     read_segmentation,
 )
 from segmill.engine.wording import counted
+from segmill.kernels.arrays import Host
 
 FEW = 10  # objects. Fewer show no habit of their file's
 STRAYING = 0.15  # of the masks
 SAMPLED = 200  # masks
 TANGLED = 0.2  # crossings for each point
-MOST_POINTS = 64  # of an outline, that are looked at
+MOST_POINTS = 200  # of an outline that is looked at
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
@@ -61,25 +64,27 @@ def _misses_box(item: LabelledObject, width: int, height: int) -> bool:
 
 def refuse_tangled(path: Path, photos: Sequence[LabelledPhoto]) -> None:
     """A converter that sorts an outline's points, or writes all the x first, makes it cross itself again and again."""
-    drawn = [(item, entry.photo) for entry in photos for item in entry.objects if item.segmentation.startswith(b"[")]
-    sampled = drawn[:: 1 + len(drawn) // SAMPLED]
-    tangled = sum(_is_tangled(item, photo.width, photo.height) for item, photo in sampled)
-    if len(sampled) >= FEW and 2 * tangled > len(sampled):
+    some = photos[:: 1 + len(photos) // SAMPLED]
+    drawn = [(item, entry.photo) for entry in some for item in entry.objects if item.segmentation.startswith(b"[")]
+    outlines = [_first_outline(item, photo) for item, photo in drawn[:: 1 + len(drawn) // SAMPLED]]
+    tangled = [_is_tangled(points) for points in outlines if 0 < len(points) <= MOST_POINTS]
+    if len(tangled) >= FEW and 2 * sum(tangled) > len(tangled):
         raise SegmillError(
             f"In {path}, most outlines cross themselves many times, so their points seem to be out of order. Write "
             "each point's x and then its y, going round the object."
         )
 
 
-def _is_tangled(item: LabelledObject, width: int, height: int) -> bool:
-    try:
-        polygons = read_segmentation(item.segmentation, width, height)
-    except UnusableError:
-        return False
-    if not isinstance(polygons, list) or not polygons:
-        return False
-    points = np.reshape(polygons[0], (-1, 2)) @ [1, 1j]
-    points = points[:: 1 + len(points) // MOST_POINTS]
+def _first_outline(item: LabelledObject, photo: Photo) -> Host:
+    """Its points as complex numbers. There may be none."""
+    with suppress(UnusableError):
+        polygons = read_segmentation(item.segmentation, photo.width, photo.height)
+        if isinstance(polygons, list) and polygons:
+            return np.asarray(np.reshape(polygons[0], (-1, 2)) @ np.array([1, 1j]))
+    return np.empty(0)
+
+
+def _is_tangled(points: Host) -> bool:
     edges = np.roll(points, -1) - points
     # [edges,points]: which side of each edge's line each point is on
     sides = np.sign((edges.conjugate()[:, None] * (points - points[:, None])).imag.round(6))

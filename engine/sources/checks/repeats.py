@@ -36,10 +36,11 @@ def drop_repeats(entry: LabelledPhoto) -> None:
         firsts.setdefault(structs.replace(item, id=""), item)
     kept = {id(item) for item in firsts.values()}
     for first, second in _look_alikes(list(firsts.values())):
-        if not (first.segmentation and second.segmentation):
-            entry.fault = entry.fault or Skipped(entry.photo.name, "it has two boxes that may be one object's")
-        elif id(first) in kept and _mask_iou(entry, first, second) >= SAME_OBJECT:
-            kept.discard(id(second))
+        if first.segmentation and second.segmentation:
+            if id(first) in kept and _mask_iou(entry, first, second) >= SAME_OBJECT:
+                kept.discard(id(second))
+        elif entry.split == "train" and not entry.fault:
+            entry.fault = Skipped(entry.photo.name, "it has two boxes that may be one object's")
     repeats = (item for item in entry.objects if id(item) not in kept)
     entry.left_out += [Skipped(f"{entry.photo.name}#{item.id}", "a repeat of another annotation") for item in repeats]
     entry.objects = [item for item in entry.objects if id(item) in kept]
@@ -75,12 +76,15 @@ def _mask_iou(entry: LabelledPhoto, first: LabelledObject, second: LabelledObjec
 def doubt_shared_outlines(dataset: LabelledDataset) -> None:
     """A few photos that have the very same outlines, round other things, have one photo's labels."""
     photos = [entry for entry in dataset.training if entry.objects and not entry.fault]
-    alike = defaultdict[tuple[bytes, ...], list[LabelledPhoto]](list)
+    alike = defaultdict[tuple[tuple[int | None, bytes], ...], list[LabelledPhoto]](list)
     for entry in photos:
         if entry.objects[0].segmentation.count(b",") >= 2 * LEAST_POINTS - 1:
-            alike[tuple(item.segmentation for item in entry.objects)].append(entry)
-    for group in alike.values():
-        if len(group) <= min(MOST_VERSIONS, len(photos) // 2) and _show_other_things(dataset.folder, group):
+            alike[tuple((item.category_id, item.segmentation) for item in entry.objects)].append(entry)
+    groups = [group for group in alike.values() if len(group) > 1]
+    if 2 * sum(map(len, groups)) > len(photos):  # as in a set with a thermal picture of each scene
+        return
+    for group in groups:
+        if len(group) <= MOST_VERSIONS and _show_other_things(dataset.folder, group):
             for entry in group:
                 entry.fault = Skipped(entry.photo.name, "another picture has the very same outlines")
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from segmill.kernels.arrays import Host
 
 SAME_BOX = 0.9  # their IoU
 SAME_OBJECT = 0.5
+SAMPLED = 200  # masks. The rest are read only if one of these shows a fault
 LEAST_SIDE = 8  # pixels, of a region that is surely an object
 MOST_CLASSES = 64  # in one mask. More values are what smoothing leaves
 FEW = 2  # objects, which may have been corrected in one format only
@@ -97,14 +98,19 @@ def _overlaps(first: LabelledPhoto, second: LabelledPhoto, *, within: bool = Fal
 
 def doubt_unboxed(photos: list[tuple[LabelledPhoto, Path]]) -> None:
     """Each comes with a mask of classes. Skip it if a class that is mostly boxed has a region there in no box."""
+    if len(photos) <= SAMPLED or _unboxed(photos[:: 1 + len(photos) // SAMPLED]):
+        for entry in _unboxed(photos):
+            entry.fault = Skipped(entry.photo.name, "its mask of classes has an object that it has no box for")
+
+
+def _unboxed(photos: list[tuple[LabelledPhoto, Path]]) -> list[LabelledPhoto]:
     with ThreadPoolExecutor(READERS) as readers:
         found = list(readers.map(lambda pair: _regions_by_box(*pair), photos))
     boxed = Counter[int]()
     for value, is_boxed in chain.from_iterable(found):
         boxed[value] += 1 if is_boxed else -1
-    for (entry, _), own in zip(photos, found, strict=True):
-        if any(boxed[value] > 0 and not is_boxed for value, is_boxed in own):
-            entry.fault = Skipped(entry.photo.name, "its mask of classes has an object that it has no box for")
+    lacking = (any(boxed[value] > 0 and not is_boxed for value, is_boxed in own) for own in found)
+    return [entry for entry, _ in compress(photos, lacking)]
 
 
 def _regions_by_box(entry: LabelledPhoto, path: Path) -> list[tuple[int, bool]]:

@@ -23,6 +23,7 @@ FEW_FILES = 3
 MOST_BEYOND = 0.1  # of the label files, that may have a class beyond the list by a slip
 
 _TEXT_LIST = re.compile(r"(_|predefined_)?(class(es)?|labels)([ _](names|list|\(\d+\)))?\.txt|.*\.(names|labels)")
+_STOCK_LIST = re.compile(r"(coco|voc|openimages|9k|imagenet)\.names|predefined_classes\.txt")
 _FIELD = re.compile(r"""\b(id|name): *['"]?((?<=['"])[^'"]*|\d{1,9})""")
 _JSON_LISTS = "notes.json", "classes.json"  # the first is Label Studio's
 
@@ -95,7 +96,16 @@ def _other_lists(tree: Tree, config: Config, photos: list[LabelledPhoto]) -> Lis
         if name not in labels and PurePosixPath(name).parent in folders and tree.root / name != config.file:
             with suppress(SegmillError):
                 lists[tree.root / name] = _names_in(tree, name, config)
-    return {path: names for path, names in lists.items() if not all(map(str.isdecimal, names))}
+    lists = {path: names for path, names in lists.items() if not all(map(str.isdecimal, names))}
+    return {path: names for path, names in lists.items() if not _is_stock(path, names, config)}
+
+
+def _is_stock(path: Path, names: list[str], config: Config) -> bool:
+    """Darknet and labelImg come with lists, such as `coco.names`, that may share a few names with any dataset."""
+    own = set(map(loose_spelling, config.names))
+    return bool(_STOCK_LIST.fullmatch(path.name.lower())) and 2 * len(
+        own.intersection(map(loose_spelling, names))
+    ) < len(names)
 
 
 def _names_in(tree: Tree, name: str, config: Config) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from segmill.engine.errors import SegmillError
 
 BOX_ROUNDING = 0.01  # of the photo's side, by which a point may lie outside its box
+FIXED_LENGTHS = range(8, 13)  # of numbers such as 0.123456. Those in full precision vary by chance
 FEW = 4  # rows that may look so by chance
 
 Row = tuple[float, ...]
@@ -50,7 +51,7 @@ def are_glued(lines: list[list[str]]) -> bool:
 
     That shows where all the other numbers have as many digits as each other.
     """
-    if max(map(len, lines), default=0) < 9 or len(lines[0]) < 2 or (usual := len(lines[0][1])) < len("0.123456"):
+    if max(map(len, lines), default=0) < 9 or len(lines[0]) < 2 or (usual := len(lines[0][1])) not in FIXED_LENGTHS:
         return False
     odd = ((at, line) for line in lines for at, word in enumerate(line) if at and len(word) != usual)
     joints = (

@@ -6,6 +6,7 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from pathlib import Path
 
 from segmill.engine.categories import spelling
+from segmill.engine.language.adjectives import NEAR_COLOURS
 from segmill.engine.language.inflection import singular
 from segmill.engine.sources.checks.copies import named_after
 from segmill.engine.sources.cutout_sets.copies import Copies
@@ -61,7 +62,10 @@ def _doubt(name: str, categories: Container[str]) -> str:
     called = stem.rstrip("0123456789 ")
     if (counted := _SEVERAL.fullmatch(called)) and counted[1] != top and singular(counted[1]) == top:
         return "named as several objects"
-    things = [thing for thing in re.split(" (?:and|with) ", called) if len(thing) > 2 and thing not in top]
+    parts = re.split(" (?:and|with) ", called)
+    things = [
+        part for part in parts if len(part) > 2 and part not in top and (part == called or part not in NEAR_COLOURS)
+    ]
     others = (name for thing in things for name in (thing, singular(thing)) if name != top)
     return "named after another category" if any(name in categories for name in others) else ""
 

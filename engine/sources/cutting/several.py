@@ -22,6 +22,8 @@ LARGE_EXTRA = 0.15
 CLEAR = 0.15, 0.07  # of the largest piece's longer side: the gap beside a small extra, and beside a large one
 LEAST_BOXED = 0.9  # of the whole box, that the largest piece's takes
 RULED = 0.1  # of the square on its longer side, that a line or a frame fills at most
+OWN_COLOURS = 0.3  # of a part that is not flat, that has colours of the largest piece
+COMMON = 0.003  # of that piece, for each such colour
 SHARED_COLOUR = 0.25  # of the largest piece, that has a flat part's colour
 
 
@@ -58,11 +60,18 @@ def _is_part(rgb: Host, main: Host, rest: Host, gap: float) -> bool:
     """Whether what stands apart from the main piece belongs to it, as a wing's tip does."""
     share = rest.sum() / main.sum()
     if spread(rgb[rest]) >= FLAT:
-        return bool(share < LEAST_EXTRA or gap <= CLEAR[int(share >= LARGE_EXTRA)])
+        near = gap <= CLEAR[int(share >= LARGE_EXTRA)]
+        return bool(share < LEAST_EXTRA or (near and _share_in_palette(rgb[rest], rgb[main]) >= OWN_COLOURS))
     if share < LEAST_EXTRA and gap <= min(CLEAR):
         return True
     shared = (abs(rgb[main] - np.median(rgb[rest], 0)).max(1) < 2 * FLAT).mean()
     return bool(shared >= SHARED_COLOUR and rest.sum() >= RULED * max(_sides(rest)) ** 2)
+
+
+def _share_in_palette(colours: Host, others: Host) -> float:
+    """Of [N,3]: how many are common among the others, in 8 steps of each channel."""
+    ours, theirs = ((own // 32) @ np.array([64, 8, 1]) for own in (colours, others))
+    return float(np.mean(np.bincount(theirs, minlength=512)[ours] >= COMMON * len(theirs)))
 
 
 def _stretches(whole: Host, part: Host) -> bool:

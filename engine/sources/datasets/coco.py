@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import msgspec
@@ -86,13 +87,14 @@ def _hold_out(dataset: LabelledDataset, path: Path, split: Split) -> None:
     with suppress(SegmillError):
         content = read_images(path)
         names = {PureWindowsPath(photo.name).name for photo, _ in content.photos}
-        suspects = [entry for entry in dataset.photos if PurePosixPath(entry.file).name in names]
+        suspects = [entry for entry in dataset.training if PurePosixPath(entry.file).name in names]
         if not suspects:
             return
         folder, matches = _find_photos(path, content)
-        theirs = {(folder / match.name).resolve() for match in matches if match.name}
-        shared = [entry for entry in suspects if (dataset.folder / entry.file).resolve() in theirs]
-        for entry in shared if len(shared) < len(dataset.photos) else ():
+        found = ((photo, match.name) for (photo, _), match in zip(content.photos, matches, strict=True) if match.name)
+        widths = {(folder / name).resolve(): photo.width for photo, name in found}
+        shared = [one for one in suspects if widths.get((dataset.folder / one.file).resolve()) in (0, one.photo.width)]
+        for entry in shared if len(shared) < len(dataset.training) else ():
             entry.split = split
 
 
@@ -270,6 +272,7 @@ def _part(root: Path, name: str) -> LabelledDataset:
     return replace(part, root=root, folder=root)
 
 
+@lru_cache(256)
 def _stated_split(name: str) -> Split | None:
     return split_of_path(name) or split_of_stem(PurePosixPath(name).stem)
 

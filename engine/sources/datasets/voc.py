@@ -17,7 +17,7 @@ from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.box_outlines import refuse_stray_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
-from segmill.engine.sources.checks.second_formats import doubt_unboxed
+from segmill.engine.sources.checks.second_formats import SAME_BOX, doubt_unboxed
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts
@@ -182,10 +182,13 @@ def _add_masks(root: Path, classes: ClassFile | None, entry: LabelledPhoto) -> N
         categories = [id_masks.class_of(region, ids, class_ids) for region in found]
         id_masks.note_unnumbered(entry, ids, class_ids)
     owners = _owners(found, categories, entry.objects)
+    spare = [list(item.box) for at, item in enumerate(entry.objects) if item.box and at not in owners.values()]
     for place, region in enumerate(found):
         if place in owners:
             item = entry.objects[owners[place]]
             entry.objects[owners[place]] = msgspec.structs.replace(item, segmentation=region.segmentation)
+        elif spare and coco.iou([list(region.box)], spare, [0] * len(spare)).max() >= SAME_BOX:
+            raise UnusableError("an object has one class by its box, and another by its mask")
         else:
             entry.objects.append(region.as_object(f"mask {region.value}", categories[place]))
 

@@ -84,7 +84,7 @@ def read(tree: Tree) -> LabelledDataset:
         if not all(line.strip() for line in read_text(path).rstrip().splitlines()):
             raise SegmillError(f"{path} has a blank line, which leaves the later classes' numbers in doubt.")
         dataset = _dataset(tree, Config(path, read_class_list(path), "", [], 0, ""))
-        require_list_for_all(tree, path, [entry.labels for entry in dataset.training if entry.file])
+        require_list_for_all(tree, path, [entry.labels for entry in dataset.training if entry.file and entry.labels])
         return dataset
     raise SegmillError(
         f"{tree.root} has YOLO labels, but nothing names their classes. Give the folder that has the data.yaml, "

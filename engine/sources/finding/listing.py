@@ -15,6 +15,7 @@ from segmill.engine.errors import SegmillError, first_line
 from segmill.engine.io.files import printable, walk
 from segmill.engine.io.folders import is_litter
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.finding.splits import splits_by_name
 from segmill.engine.sources.finding.zips import is_link, is_zip, opened_zip
 
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
@@ -43,8 +44,12 @@ def listed_files(source: Path, strip: int | None, *, pixels: bool) -> Iterator[L
     if not source.is_dir():
         yield from _members(source, strip, pixels)
         return
+    held_out = splits_by_name(path.name for path in source.iterdir() if is_archive(path))
     for name in walk(source, ("",)):
         path = source / name
+        if name in held_out:
+            yield Listed(_text(name), path, "an archive of validation or test images")
+            continue
         if not is_archive(path) or is_zip(path):  # a ZIP in a folder is mostly what the folder was unpacked from
             yield Listed(_text(name), path, _fault(name))
         elif "/" not in name:

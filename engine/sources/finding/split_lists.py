@@ -188,13 +188,14 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
 
 
 def hold_out_tests(tree: Tree, photos: Sequence[LabelledPhoto]) -> None:
-    """A data.yaml needs no test split, so a `test.txt` counts without it. Other lists may be other folds'."""
-    lists = [name for name in split_lists(tree, {entry.labels for entry in photos}) if _plain_split(name) == "test"]
-    training = {bare(entry.file): entry for entry in photos if entry.split == "train"} if lists else {}
-    known = {bare(entry.file) for entry in photos} if lists else ()
-    for name in lists:
-        for key in training.keys() & listed(tree, name, known)[0]:
-            training[key].split = "test"
+    """A data.yaml needs no test split, so a `test.txt` at the top counts without it, unless it lists every photo."""
+    if "test.txt" not in tree.names:
+        return
+    tests = set(listed(tree, "test.txt", {bare(entry.file) for entry in photos})[0])
+    training = [entry for entry in photos if entry.split == "train"]
+    shared = [entry for entry in training if bare(entry.file) in tests]
+    for entry in shared if len(shared) < len(training) else ():
+        entry.split = "test"
 
 
 def _listings(
@@ -206,10 +207,12 @@ def _listings(
     by_text = {str(number): file for number, file in by_id.items() if str(number) not in stems} | by_id
     for name, split in lists.items():
         found, notes = listed(tree, name, known)
-        if not found:  # it may have images' ids, or the numbers that end their names
-            numbered = by_text if PurePosixPath(name).stem.casefold().endswith("ids") else _by_number(photos)
-            numbers = (numbered.get(line.strip(), line) for line in tree.lines(name))
-            found, notes = _found(tree, name, numbers, known)
+        stem = PurePosixPath(name).stem.casefold()
+        numbers = [] if found or stem.endswith(("idx", "indices")) else list(map(str.strip, tree.lines(name)))
+        if numbers and all(map(str.isdecimal, numbers)):  # images' ids, or the numbers that end their names
+            numbered = by_text if stem.endswith("ids") else _by_number(photos)
+            if numbered.keys() >= set(numbers):
+                found, notes = _found(tree, name, map(numbered.__getitem__, numbers), known)
         yield name, split, found, notes
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
         files = by_id if split_of_list(name) else by_text  # a `test.csv` may number its own rows

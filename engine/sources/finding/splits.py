@@ -1,6 +1,5 @@
 """Telling a dataset's training photos from those that it holds out."""
 
-import glob
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -101,9 +100,9 @@ def held_out_siblings(file: Path) -> dict[Path, Split]:
     """Of a training file, those beside it that are named alike: `instances_val.json` for `instances_train.json`."""
     if split_of_stem(file.stem) != "train" or _DOUBLE.search(file.stem):
         return {}
-    start = re.split("train", file.name, flags=re.IGNORECASE)[0]
-    alike = sorted(file.parent.glob(f"{glob.escape(start)}*{glob.escape(file.suffix)}"))
-    return {path: split for path in alike if (split := split_of_list(path.name)) and split != "train"}
+    rest = re.sub("train(ing)?", "", file.name.casefold())
+    alike = (path for path in sorted(file.parent.iterdir()) if _HELD_OUT_WORD.sub("", path.name.casefold()) == rest)
+    return {path: split for path in alike if (split := split_of_list(path.name))}
 
 
 def split_of_list(name: str) -> Split | None:

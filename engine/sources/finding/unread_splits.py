@@ -20,6 +20,7 @@ _TEXTS = "", ".txt", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".lst"
 _SETTINGS = ".yaml", ".yml", ".toml", ".ini"
 _OPAQUE = ".pkl", ".pickle", ".parquet", ".feather", ".npy", ".npz", ".mat", ".xls", ".xlsx", ".ods"
 _TOKEN = re.compile(r"[\w.-]+")
+_KEY = re.compile(r"\b(\w+) *[:=]")
 _CELL = re.compile(r"[\w./\\-]+")  # a path is one
 _TELLING = re.compile(r"(?=.*\d).{4,}")  # a stem that is no word or small number
 
@@ -63,9 +64,10 @@ def _gives_splits(tree: Tree, name: str, photos: Sequence[PurePosixPath]) -> boo
     by_group = groups > 1 and (_suffix(name) in _TABLES or named_for_splits(name) or _is_only_a_list(tokens, groups))
     if not (named or by_group):
         return False
-    said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
     if 2 * named < len(photos) and not by_group:
-        return _suffix(name) in _SETTINGS and named > 1 and bool(said - {"train"})
+        keys = set(map(split_of_folder, _KEY.findall(text))) - {None, "train"}
+        return _suffix(name) in _SETTINGS and named > 1 and bool(keys)
+    said = set(map(split_of_folder, set(_CELL.findall(text)))) - {None}
     return ("train" in said and len(said) > 1) or (_suffix(name) in _TABLES and _has_split_column(text))
 
 
@@ -74,7 +76,8 @@ def _parquet_has_splits(tree: Tree, name: str) -> bool:
     from pyarrow import ArrowException, parquet
 
     with suppress(ArrowException), tree.open(name) as file:
-        return "split" in parquet.read_schema(file).names
+        table = parquet.ParquetFile(file)
+        return "split" in table.schema_arrow.names and len(table.read(["split"])["split"].unique()) > 1
     return False
 
 

@@ -108,7 +108,9 @@ def test_a_glow_stays_out_of_the_mask_and_a_gauzy_wing_in_it():
     glowing[..., 3] = cv2.circle(np.zeros((900, 900), np.uint8), (300, 300), 160, 220, -1)
     winged = cv2.circle(glowing.copy(), (300, 300), 120, (220, 20, 20, 255), -1)
     assert prepare(Cutout("bee", 0, winged)).area > 1.7 * disc
-    glowing[..., 3] = cv2.blur(glowing[..., 3], (41, 41))
+    winged[..., 3] = cv2.GaussianBlur(winged[..., 3], (0, 0), 2)
+    assert prepare(Cutout("bee", 0, winged)).area > 1.7 * disc
+    glowing[..., 3] = cv2.GaussianBlur(glowing[..., 3], (0, 0), 30)
     assert prepare(Cutout("ball", 0, cv2.circle(glowing, (300, 300), 120, (220, 20, 20, 255), -1))).area == disc
 
 

@@ -9,8 +9,11 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco
 
 from segmill.engine.backgrounds.base import Canvas
+from segmill.engine.backgrounds.host_masks import view_of
 from segmill.engine.backgrounds.photos import photos_in
 from segmill.engine.errors import SegmillError
+from segmill.engine.sources.coco_file import Photo
+from segmill.engine.sources.labelled import LabelledObject
 from segmill.exporters.dataset.manifest import read_manifest
 from segmill.exporters.dataset.shards import read_dataset
 from segmill.pipelines.compose import compose
@@ -135,3 +138,12 @@ def test_hosts_with_boxes_alone_are_refused(demo_bank, tmp_path):
     (tmp_path / "hosts.json").write_text(json.dumps(content))
     with pytest.raises(SegmillError, match="1 × it has an object with no mask"):
         compose(demo_bank, tmp_path / "out", 2, hosts=tmp_path / "hosts.json", **ONE)
+
+
+@pytest.mark.parametrize("drop", [0, 3])
+def test_a_wire_keeps_its_length_when_its_host_is_scaled_down(drop):
+    for top in range(100, 108):
+        outline = [50, top, 750, top + drop, 750, top + drop + 2, 50, top + 2]
+        wire = LabelledObject("1", 1, json.dumps([outline]).encode())
+        view = view_of(Photo(1, 800, 800), [wire], (0, 100, 100, 0, 0), (100, 100), False)
+        assert coco.toBbox(view.objects[0].mask)[2] == pytest.approx(700 / 8, abs=4)

@@ -81,3 +81,22 @@ def test_a_rare_grade_is_no_slip(tmp_path):
     names = ["grade III", *["grade II"] * 9]
     shapes = [made.shape(name, made.outline((9 * place, 4, 8, 8))) for place, name in enumerate(names)]
     assert len(open_dataset(labelled(tmp_path, "a", shapes=shapes)).categories) == 2
+
+
+def test_each_fold_has_its_own_validation_file(tmp_path):
+    for stem in "abc":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+    for name, stems in {"train_fold0": "ab", "val_fold0": "c", "train_fold1": "bc", "val_fold1": "a"}.items():
+        put(tmp_path / f"{name}.json", made.coco_content(stems))
+    assert used(tmp_path / "train_fold0.json") == ["a.png", "b.png"]
+
+
+def test_darknets_own_class_list_is_none_of_the_datasets(tmp_path):
+    put(made.yolo(tmp_path) / "coco.names", "person\nbicycle\nzebra\ncar")
+    made.assert_is_the_set(tmp_path)
+
+
+def test_a_thin_jagged_outline_is_not_tangled(tmp_path):
+    edge = [(x / 2, 30 + 6 * (x % 3)) for x in range(10, 100)]
+    crack = made.shape("crack", edge + [(x, y + 2) for x, y in edge[::-1]])
+    assert len(used(labelled(tmp_path, *"abcdefgh", shapes=[crack, crack | {"label": "seam"}]))) == 8

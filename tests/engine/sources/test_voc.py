@@ -141,3 +141,10 @@ def test_a_mask_goes_to_the_box_that_fits_it_whatever_its_number(tmp_path):
     put(tmp_path / "Annotations" / "a.xml", voc_xml("a.png", objects))
     (entry,) = open_dataset(tmp_path).photos
     assert np.array_equal(made.drawn(entry.objects[0], entry), ids == 2)
+
+
+def test_a_box_and_its_mask_must_have_one_class(tmp_path):
+    put(made.voc(tmp_path) / "classes.txt", "\n".join(["background", *made.NAMES]))
+    made.save_palette(tmp_path / "SegmentationClass/b.png", made.painted("b", lambda *_: 3))
+    (fault,) = made.faults(tmp_path)
+    assert "another by its mask" in fault.reason
