@@ -73,7 +73,7 @@ def flat_colour(rgba: Host) -> tuple[int, int, int] | None:
     solid = _solid(rgba)[0]
     if not solid.size:
         return None
-    low, middle, high = np.sort(255 * solid, 0)[[len(solid) // 200, len(solid) // 2, -1 - len(solid) // 200]]
+    low, middle, high = np.sort(255 * solid, 0)[[len(solid) // 100, len(solid) // 2, -1 - len(solid) // 100]]
     red, green, blue = map(round, middle.tolist())
     return (red, green, blue) if (high - low).max() <= FLAT else None
 

@@ -15,6 +15,7 @@ HEADER = "bank.json"
 INDEX = "index.bin"
 RECORDS = "records.bin"
 SCORES = "scores"
+HASH_START = 8
 GRID = 16  # a coarse mask is GRID x GRID cells over the segment's box
 COARSE_AT = 12  # in a record: after the checksum, and MessagePack's heads of the array and of its first item
 
@@ -63,6 +64,7 @@ class Header(msgspec.Struct, kw_only=True):
     parts: list[int] = []  # bytes
     checksums: list[str] = []  # of the index and the order
     silhouettes: bool = False  # whether any segment is flat in colour
+    held_out: bytes = b""  # the first HASH_START bytes of the hash of each photo that its dataset holds out
     fingerprint: str = ""
     source: str = ""
     models: dict[str, str] = {}  # that made the segments, with their licences

@@ -27,6 +27,7 @@ _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 Polygons = list[list[float]]
 ASTRAY = "a mask that lies outside its own box"
 BOX_SLACK = 2  # pixels
+LEAST_INSIDE = 0.7
 LEAST_SPAN = 0.75  # of a box's side, less a few pixels
 
 
@@ -92,7 +93,7 @@ def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:
 
 
 def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
-    """Whether half of a mask's bounds lie in its box. Both are x, y, w, h."""
+    """Whether most of a mask's bounds lie in its box. Both are x, y, w, h."""
     if not box or in_shares(box):  # which says nothing of pixels
         return True
     shared = 1.0
@@ -100,7 +101,7 @@ def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
         start = max(bounds[axis], box[axis] - BOX_SLACK)
         end = min(bounds[axis] + bounds[axis + 2], box[axis] + box[axis + 2] + BOX_SLACK)
         shared *= max(0, end - start)
-    return shared >= bounds[2] * bounds[3] / 2
+    return shared >= LEAST_INSIDE * bounds[2] * bounds[3]
 
 
 def inside(box: Box | None, width: int, height: int) -> Box | None:

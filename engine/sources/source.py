@@ -50,3 +50,4 @@ class Source:
     total: int
     notes: tuple[str, ...] = ()  # lines for the user, on what is passed over and is no item
     models: tuple[str, ...] = ()  # the names of those that the items hold, which can't be sent to other processes
+    held_out: bytes = b""  # for the bank's header

@@ -28,7 +28,7 @@ class DataYaml:
         self._places = [(split, place) for split, place in places if place]
         # Where `val` repeats the training photos, whatever is put beside them would be scored too.
         repeating = [place for split, place in self._places if split != "train" and self._has_example(place)]
-        self.own_folder = target.prefix.rstrip("-") if repeating else ""
+        self.own_folder = target.prefix.rstrip("-") if repeating or self._shares_folders() else ""
         self.notes = []
         if target.root in repeating:
             self.own_folder = ""
@@ -46,6 +46,12 @@ class DataYaml:
             more = [self._line(name, photo) for photo in new_photos] if place == extended else []
             changed[name] = [os.fsencode(with_lines(text, more))]
         return changed
+
+    def _shares_folders(self) -> bool:
+        """Whether another YAML file may deal out the same folders otherwise, as the next fold's does."""
+        folders = [place for split, place in self._places if split == "train" and place.is_dir()]
+        variants = list(self._config.file.parent.glob("*.y*ml"))
+        return len(folders) > 1 and len(variants) > 1 and self._target.root not in folders
 
     def _has_example(self, place: Path) -> bool:
         target = self._target

@@ -38,7 +38,13 @@ from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.pipelines.compose.bare_backgrounds import keep_bare
-from segmill.pipelines.compose.leaks import parts_notes, require_fresh, require_none_held_out, require_one_class_each
+from segmill.pipelines.compose.leaks import (
+    leave_out_unseen,
+    parts_notes,
+    require_fresh,
+    require_none_held_out,
+    require_one_class_each,
+)
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
 
@@ -207,6 +213,8 @@ def _job(recipe: Recipe, encoded: bool) -> Job:
         width, height = backgrounds.survey()
     hosted = backgrounds.categories if isinstance(backgrounds, Hosts) else []
     catalogue = open_catalogue(recipe.banks, recipe.selection, hosted)
+    if isinstance(backgrounds, Photos):
+        leave_out_unseen(backgrounds, catalogue.banks)
     if isinstance(backgrounds, Photos) and not isinstance(backgrounds, Hosts):
         keep_bare(backgrounds, catalogue)
     if catalogue.split and isinstance(backgrounds, Photos):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from segmill.engine.bank.format import Segment
+from segmill.engine.backgrounds.photos import Photos
+from segmill.engine.bank.format import HASH_START, Segment
 from segmill.engine.bank.origins import cut_from_photos, looked_for, origin_name, origins, refuse_namesakes
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
@@ -33,6 +34,15 @@ def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -
                 f"{leaked[name].photo.name}, so a score would be too high. Give a bank without it."
             )
     refuse_namesakes(argument, pictures, [entry.photo.name for entry in held_out])
+
+
+def leave_out_unseen(photos: Photos, banks: Iterable[Bank]) -> None:
+    """Those that a bank's own dataset holds out. Where most are, they were asked for."""
+    packed = b"".join(bank.header.held_out for bank in banks)
+    unseen = {packed[at : at + HASH_START] for at in range(0, len(packed), HASH_START)}
+    found = [file for file, digest in zip(photos.files, photos.hashes, strict=True) if digest[:HASH_START] in unseen]
+    if 2 * len(found) <= len(photos.files):
+        photos.leave_out(dict.fromkeys(found, "a validation or test photo of the dataset that a bank was cut from"))
 
 
 def require_fresh(hosts: LabelledDataset, banks: Iterable[Bank]) -> None:

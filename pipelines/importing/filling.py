@@ -61,6 +61,7 @@ def fill_bank(
     existed = bank.exists()
     with writing(bank, source.categories, given_ids=source.given_ids, source=name) as writer:
         writer.header.models |= {model: licence_of(model) for model in source.models}
+        writer.header.held_out = source.held_out
         skipped = _fill(writer, source, min_area, workers, threads, progress, save)
         counts = writer.header.counts
         if not any(counts):

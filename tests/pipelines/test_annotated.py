@@ -320,9 +320,9 @@ def test_an_object_with_a_bad_mask_is_not_cut_out_and_its_photo_is_no_host(tmp_p
     assert "mask" in hosts.skipped["a.png"]
 
 
-def test_an_object_too_thin_for_the_canvas_is_known_to_go_unlabelled(tmp_path):
+def test_an_object_too_small_for_the_canvas_is_known_to_go_unlabelled(tmp_path):
     photo(tmp_path / "a.png")
-    hosts = Hosts(write(tmp_path, [rectangle(50, 10, 1, 80)]), None, True, 0, Canvas(34, 34, 90))
+    hosts = Hosts(write(tmp_path, [rectangle(50, 10, 1, 1)]), None, True, 0, Canvas(34, 34, 90))
     view = hosts.view((*hosts.pick(0), 0, 0))
     assert (view.objects, view.unusable) == ([], {10})
 

@@ -498,6 +498,13 @@ def test_a_photo_whose_mask_and_box_disagree_is_not_pasted_on(tmp_path):
     assert list(run(tmp_path / "in", tmp_path / "out").skipped) == ["train/a.png"]
 
 
+def test_new_images_go_in_no_folder_that_another_fold_validates_on(tmp_path):
+    source = made.yolo(tmp_path / "in", config="train: [train/images, test/images]\nval: valid/images")
+    made.put(source / "fold1.yaml", f"train: [valid/images, test/images]\nval: train/images\nnames: {made.NAMES}")
+    run(source, tmp_path / "out")
+    assert len(list((tmp_path / "out/segmill/images").iterdir())) == COUNT
+
+
 def test_a_rerun_puts_back_nothing_that_was_moved_or_deleted(tmp_path):
     source = made.yolo(tmp_path / "in")
     run(source, tmp_path / "out")

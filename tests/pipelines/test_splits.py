@@ -260,3 +260,13 @@ def test_cutouts_and_backgrounds_may_both_be_numbered_from_one(tmp_path):
         noise(tmp_path / f"photos/img_00{number}.png", number)
     import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
     assert not compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "photos", **ONE).skipped
+
+
+def test_a_photo_that_a_banks_dataset_holds_out_is_no_background(tmp_path):
+    source = made.yolo(tmp_path / "set")
+    import_bank(source, tmp_path / "bank", workers=1)
+    noise(tmp_path / "photos/bare.png", 0)
+    shutil.copy(source / "valid/images/c.png", tmp_path / "photos/x.png")
+    assert list(compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "photos", **ONE).skipped) == [
+        "x.png"
+    ]

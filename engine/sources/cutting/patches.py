@@ -11,6 +11,7 @@ from segmill.kernels.arrays import Host
 REACH = 3  # pixels. Annotators' polygons stop about this far short of the photo's edge, and of each other
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * REACH + 1, 2 * REACH + 1))
 _THICK = np.ones((5, 5), np.uint8)  # neighbours' outlines stray over each other by less
+LEAST_CROSSING = 20  # pixels of a thin object, such as a wire, well within another's outline
 NEARLY_ALL = 0.9
 BLACK = 4  # levels, after JPEG
 
@@ -53,13 +54,22 @@ class Patch(NamedTuple):
         if exact and other.holds(self, NEARLY_ALL):
             return False
         overlap = np.asarray(both[0] & both[1], np.uint8)
-        return bool(cv2.erode(overlap, _THICK, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)).any())
+        if np.count_nonzero(overlap) < LEAST_CROSSING:
+            return False
+        if _eroded(overlap, 1).any():
+            return True
+        within = self._replace(mask=_eroded(self.mask, 2)).common(other)
+        return within is not None and bool(np.count_nonzero(within[0] & within[1]) >= LEAST_CROSSING)
 
     def is_blacked_out(self, photo: Host) -> bool:
         """Whether most of the mask is pure black, and so is most of the rest of its box."""
         black = photo[self.top : self.bottom, self.left : self.right, :3].max(2) <= BLACK
         inside = self.mask > 0
         return all(2 * np.count_nonzero(black & part) > np.count_nonzero(part) for part in (inside, ~inside))
+
+
+def _eroded(mask: Host, times: int) -> Host:
+    return cv2.erode(mask, _THICK, iterations=times, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
 
 
 def patch_of(mask: Host) -> Patch:

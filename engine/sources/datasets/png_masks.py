@@ -1,9 +1,11 @@
 """Photos with PNG masks: `images/` beside `masks/`, CVAT's and labelme's segmentation folders, or Roboflow's."""
 
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +39,7 @@ from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
 SPECK = 3  # pixels a side: a slip of the brush, beside an object ten times as long
+FEW_SPECKS = 3
 
 OBJECT_FOLDER = re.compile(r"(^|(?<=/))(segmentationobject|instances|instance_masks)/", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
@@ -196,8 +199,11 @@ def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
     objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
     sides = [max(item.box[2:]) if item.box else 0 for item in objects]
     speck = min(SPECK, max(sides, default=0) / 10)
-    entry.objects = [item for item, side in zip(objects, sides, strict=True) if side > speck]
-    strays = (item for item, side in zip(objects, sides, strict=True) if side <= speck)
+    larger = {item.category_id for item, side in zip(objects, sides, strict=True) if side > speck}
+    tiny = Counter(item.category_id for item in objects if item.category_id not in larger)  # as pinholes all are
+    real = [side > speck or tiny[item.category_id] >= FEW_SPECKS for item, side in zip(objects, sides, strict=True)]
+    entry.objects = list(compress(objects, real))
+    strays = (item for item, is_real in zip(objects, real, strict=True) if not is_real)
     entry.left_out += [Skipped(f"{entry.photo.name}#{item.id}", "a few stray pixels") for item in strays]
 
 

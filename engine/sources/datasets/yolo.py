@@ -10,10 +10,11 @@ from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
-from segmill.engine.sources.checks.oriented import are_oriented, make_oriented
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
-from segmill.engine.sources.checks.yolo_classes import ClassNumbers, compare_lists
-from segmill.engine.sources.checks.yolo_columns import RowHabits, are_glued
+from segmill.engine.sources.checks.yolo.classes import ClassNumbers, compare_lists
+from segmill.engine.sources.checks.yolo.columns import RowHabits, are_glued
+from segmill.engine.sources.checks.yolo.holes import cut_holes
+from segmill.engine.sources.checks.yolo.oriented import are_oriented, make_oriented
 from segmill.engine.sources.class_files import CLASS_FILES, only_list, require_list_for_all
 from segmill.engine.sources.coco_file import fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
@@ -115,6 +116,8 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
         make_oriented(photos)
         if not config.task:
             notes.append("The rows are taken for oriented boxes. For outlines, put `task: segment` in data.yaml.")
+    else:
+        cut_holes(photos)
     categories = [Category(number, name) for number, name in enumerate(config.names, 1)]
     notes += fields_note("the label files", extras)
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)

@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 from msgspec import structs
 
+from segmill.engine.bank.format import HASH_START
 from segmill.engine.bank.prepare import Cutout, photo_family
 from segmill.engine.categories import spelling
 from segmill.engine.errors import SegmillError
@@ -208,7 +209,10 @@ def annotated_source(dataset: LabelledDataset, model: Segmenter | None = None) -
         yield from dataset.strays
 
     total = len(photos) + len(dataset.strays)
-    return Source(things, dataset.given_ids, items, total, tuple(dataset.notes), (model.name,) if model else ())
+    models = (model.name,) if model else ()
+    unseen = digests(dataset.folder, [entry.file for entry in dataset.photos if entry.split != "train" and entry.file])
+    held_out = b"".join(digest[:HASH_START] for digest in unseen)
+    return Source(things, dataset.given_ids, items, total, tuple(dataset.notes), models, held_out)
 
 
 def _instances(

@@ -219,6 +219,15 @@ def test_a_photo_whose_outline_is_in_shares_is_skipped(tmp_path):
     assert "not in pixels" in fault.reason
 
 
+def test_a_class_may_be_all_specks(tmp_path):
+    ids = made.mask(BOX).astype(int)
+    ids[60, 60:90:10] = 2
+    save_image(tmp_path / "images/a.png", made.pixels("a"))
+    save_image(tmp_path / "masks/a.png", ids)
+    put(tmp_path / "classes.txt", "background\ntile\npinhole")
+    assert [item.category_id for item in open_dataset(tmp_path).photos[0].objects] == [1, 2, 2, 2]
+
+
 def test_a_slip_of_the_brush_is_no_object(tmp_path):
     mask = made.mask(BOX)
     mask[60, 90] = True

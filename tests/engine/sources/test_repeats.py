@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from segmill.api import SegmillError, import_bank
+from segmill.api import Bank, SegmillError, import_bank
 from segmill.engine.sources.dataset import open_dataset
 from tests.engine.sources import made_sets as made
 from tests.engine.sources.made_sets import put
@@ -89,3 +89,10 @@ def test_a_photo_that_has_more_objects_in_the_whole_sets_file_is_skipped(tmp_pat
     put(tmp_path / "all.json", content)
     put(tmp_path / "train.json", content | {"annotations": content["annotations"][1:]})
     assert [fault.name for fault in made.faults(tmp_path)] == ["images/a.png in train.json"]
+
+
+@pytest.mark.parametrize(("top", "shown"), [(29, (1,)), (9, ())])
+def test_a_thin_object_counts_where_it_crosses_another_and_not_along_its_edge(tmp_path, top, shown):
+    wire = made.shape("wire", [(2, top), (94, top), (94, top + 3), (2, top + 3)])
+    import_bank(labelled(tmp_path / "set", "a", made.shape("ant", ring()), wire), tmp_path / "bank", workers=1)
+    assert Bank(tmp_path / "bank").segment(0).shows == shown

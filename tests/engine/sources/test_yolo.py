@@ -231,3 +231,20 @@ def test_a_second_folder_of_labels_is_only_compared(tmp_path):
     put(tmp_path / "train/labels_fixed/a.txt", "0 .5 .5 .2 .2")
     put(tmp_path / "train/labels_fixed/b.txt", "0 .5 .5 .2 .2\n1 .1 .1 .1 .1")
     assert [fault.name for fault in faults(tmp_path)] == ["train/images/b.png"]
+
+
+@pytest.mark.parametrize(("traced", "count"), [(True, 1), (False, 2)])
+def test_a_row_that_runs_the_other_way_within_another_is_a_hole(tmp_path, traced, count):
+    for place, stem in enumerate("abc"):
+        outer = made.outline((8 + place, 8, 60, 48))
+        inner = made.outline((16, 36, 16, 12))[::-1]
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        put(
+            tmp_path / f"{stem}.txt",
+            made.yolo_row(0, outer if traced or place else outer[::-1]) + made.yolo_row(0, inner),
+        )
+    put(tmp_path / "classes.txt", "washer")
+    entry = open_dataset(tmp_path).photos[0]
+    assert len(entry.objects) == count
+    expected = made.mask((8, 8, 60, 48)) & ~(made.mask((16, 36, 16, 12)) & traced)
+    np.testing.assert_array_equal(made.drawn(entry.objects[0], entry), expected)

@@ -12,7 +12,7 @@ from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import read_text
 from segmill.engine.language.inflection import loose_spelling
 from segmill.engine.sources.checks.numbering import counted_from
-from segmill.engine.sources.checks.yolo_columns import Row
+from segmill.engine.sources.checks.yolo.columns import Row
 from segmill.engine.sources.class_files import class_name
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS
 from segmill.engine.sources.finding.tree import Tree

@@ -1,0 +1,63 @@
+"""YOLO's rows can't hold a hole, so a converter that traces masks may write each hole as a row of its own."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import cv2
+import msgspec
+import numpy as np
+from pycocotools import mask as coco
+
+from segmill.engine.io.images import UnusableError
+from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
+from segmill.engine.sources.masks import rasterise, read_segmentation, rle_json
+from segmill.engine.sources.source import Skipped
+
+SAMPLED = 200  # photos
+FEW = 3  # holes
+
+
+def cut_holes(photos: Sequence[LabelledPhoto]) -> None:
+    """A tracer goes one way round every object, and the other way round every hole. People go either way."""
+    usable = [entry for entry in photos if not entry.fault]
+    ways = Counter[tuple[bool, bool]]()  # outlines, by whether they are within another, and go clockwise
+    for entry in usable[:: 1 + len(usable) // SAMPLED]:
+        outlined = [item for item in entry.objects if item.segmentation]
+        ways.update((bool(_around(item, outlined)), _is_clockwise(item)) for item in outlined)
+    for outer in (False, True):
+        if ways[True, not outer] >= FEW and not ways[False, not outer]:
+            for entry in usable:
+                _cut(entry, outer)
+
+
+def _is_clockwise(item: LabelledObject) -> bool:
+    points = np.array(msgspec.json.decode(item.segmentation), np.float32).reshape(-1, 2)
+    return cv2.contourArea(points, oriented=True) > 0
+
+
+def _around(item: LabelledObject, others: Sequence[LabelledObject]) -> LabelledObject | None:
+    """The least of its class whose box holds its own."""
+
+    def holds(other: LabelledObject) -> bool:
+        (x, y, w, h), (left, top, width, height) = item.box or (0, 0, 0, 0), other.box or (0, 0, 0, 0)
+        return left < x and top < y and x + w < left + width and y + h < top + height
+
+    around = (other for other in others if other.category_id == item.category_id and holds(other))
+    return min(around, key=lambda other: other.box[2] if other.box else 0, default=None)
+
+
+def _cut(entry: LabelledPhoto, outer: bool) -> None:
+    size = entry.photo.width, entry.photo.height
+    outlined = [item for item in entry.objects if item.segmentation]
+    outlines = [item for item in outlined if _is_clockwise(item) == outer]
+    objects = {item.id: item for item in entry.objects}
+    for hole in outlined:
+        if hole not in outlines and (owner := _around(hole, outlines)):
+            with suppress(UnusableError):
+                both = objects[owner.id].segmentation, hole.segmentation
+                whole, gap = (rasterise(read_segmentation(one, *size), *size) for one in both)
+                rest = rle_json(coco.encode(np.asfortranarray(whole > gap, np.uint8)))
+                objects[owner.id] = msgspec.structs.replace(owner, segmentation=rest)
+                entry.left_out.append(Skipped(f"{entry.photo.name}#{objects.pop(hole.id).id}", "a hole in another row"))
+    entry.objects = list(objects.values())
