@@ -68,12 +68,13 @@ def lightness(rgba: Host) -> tuple[int, int] | None:
     return round(ranked[len(ranked) // 4]), round(ranked[3 * len(ranked) // 4])
 
 
-def flat_colour(rgba: Host) -> tuple[int, int, int] | None:
-    """The RGB of a silhouette, which has neither shading nor an outline."""
+def flat_colour(rgba: Host, *, from_photo: bool = False) -> tuple[int, int, int] | None:
+    """The RGB of a silhouette, which has neither shading nor an outline. One from a photo has some of its ground."""
     solid = _solid(rgba)[0]
     if not solid.size:
         return None
-    low, middle, high = np.sort(255 * solid, 0)[[len(solid) // 100, len(solid) // 2, -1 - len(solid) // 100]]
+    odd = len(solid) // (6 if from_photo else 100)  # pixels at either end
+    low, middle, high = np.sort(255 * solid, 0)[[odd, len(solid) // 2, -1 - odd]]
     red, green, blue = map(round, middle.tolist())
     return (red, green, blue) if (high - low).max() <= FLAT else None
 

@@ -71,11 +71,6 @@ def _outgrows_mask(rgba: Host) -> bool:
     return boxed < LEAST_BOXED and cv2.countNonZero(solid) < LEAST_BOXED * cv2.countNonZero(shown)
 
 
-def _without_rim(rgba: Host) -> Host:
-    """An outline that someone drew takes in a little of the photo's ground."""
-    return np.dstack([rgba[..., :3], cv2.erode(np.ascontiguousarray(rgba[..., 3]), np.ones((3, 3), np.uint8))])
-
-
 def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
     bare = cutout.rgba if cutout.annotated else without_captions(cutout.rgba, VISIBLE)
     rgba = bare if cutout.annotated else without_dirt(without_effects(bare))
@@ -119,9 +114,7 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
         height=mask.shape[0],
         levels=tuple(stored),
         checked=cutout.checked,
-        appearance=Appearance(
-            pair, lightness(small), flat_colour(_without_rim(points) if cutout.annotated else points)
-        ),
+        appearance=Appearance(pair, lightness(small), flat_colour(points, from_photo=cutout.annotated)),
     )
     family = xxhash.xxh32_intdigest(cutout.family.encode() or payload)
     look = xxhash.xxh32_intdigest((cutout.phrase or cutout.description or colour).encode() or payload) >> 16

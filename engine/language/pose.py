@@ -18,7 +18,8 @@ _ATTITUDES = word_set(
     longitudinal transverse oblique angled askew"""
 )
 _ATTITUDE = re.compile(rf"\b(\d+ ?deg(rees?)?|{'|'.join(sorted(_ATTITUDES))})\b")
-_ATTITUDE_OR_NONE = re.compile(rf"{_ATTITUDE.pattern}|\b(good|ok|okay|normal|regular|correct|proper|pass)\b")
+_SOUND = r"\b(good|ok|okay|normal|regular|correct|proper|pass)\b"
+_ATTITUDE_OR_NONE = re.compile(f"{_ATTITUDE.pattern}|{_SOUND}")
 # A turn or a stretch makes one of these into another.
 _FIGURES = word_set(
     "square diamond rhombus rectangle parallelogram circle oval ellipse plus cross times minus slash backslash x"
@@ -32,6 +33,7 @@ _SIZE = re.compile(
     r"|size \w+|m ?\d+|x*[sl]|m|a{2,4}|(short|long|tall)(?! (sleeve|hair|ear|tail))"
     r"|\d+( \d+)? ?(mm|cm|inch|ml|cl|l|g|kg|oz))\b"
 )
+_SIZE_OR_NONE = re.compile(f"{_SIZE.pattern}|{_SOUND}")
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 
 
@@ -59,7 +61,8 @@ def told_by_size(names: Collection[str]) -> list[set[str]]:
 
     Names that are nothing but a size count only if all are: `S`, `M` and `L` are also among the letters.
     """
-    return [own for rest, own in _differing_only_by(_SIZE, names).items() if rest or own == set(names)]
+    groups = (own for rest, own in _differing_only_by(_SIZE_OR_NONE, names).items() if rest or own == set(names))
+    return [own for own in groups if any(_SIZE.search(_spaced(name)) for name in own)]
 
 
 def _differing_only_by(pattern: re.Pattern[str], names: Iterable[str]) -> dict[str, set[str]]:

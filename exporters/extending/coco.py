@@ -26,6 +26,7 @@ _LAST_PART = re.compile(r"[^/\\]*$")
 
 class _Entry(SplitFields, gc=False):
     id: int | str | None = None
+    image_id: int | str | None = None
     file_name: str | None = None
 
 
@@ -49,8 +50,11 @@ class Coco(Extension):
         self._folder = _LAST_PART.sub("", example.file_name or "").replace(f"{target.root}/", f"{target.dest}/", 1)
         self._split = example.split_fields() if example.stated_split() else {}
         self._ids_are_text = type(example.id) is str
-        self._first_image = _next_id(chain(content.images, (_Entry(entry.photo.id) for entry in dataset.photos)))
-        self._first_annotation = _next_id(content.annotations)
+        # An annotation may still have the id of an image that was removed.
+        meant = {one.image_id for one in content.annotations}
+        listed = chain((one.id for one in content.images), (entry.photo.id for entry in dataset.photos))
+        self._first_image = max(_next_id(listed), _next_id(meant))
+        self._first_annotation = _next_id(one.id for one in content.annotations)
         self._ids_an_image = MAX_OBJECTS + max(len(entry.objects) for entry in dataset.training)
         self._listed = {str(entry.id): entry.id for entry in content.categories}  # a file may write them as text
 
@@ -93,9 +97,9 @@ def _as_json(text: bytes) -> bytes:
     return text
 
 
-def _next_id(entries: Iterable[_Entry]) -> int:
+def _next_id(taken: Iterable[int | str | None]) -> int:
     """An entry with no id may go by its place."""
-    ids = [str(entry.id) for entry in entries]
+    ids = list(map(str, taken))
     return 1 + max([len(ids), *(int(own) for own in ids if own.isdecimal())])
 
 

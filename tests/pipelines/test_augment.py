@@ -505,6 +505,16 @@ def test_new_images_go_in_no_folder_that_another_fold_validates_on(tmp_path):
     assert len(list((tmp_path / "out/segmill/images").iterdir())) == COUNT
 
 
+def test_a_new_image_gets_no_id_that_a_stray_annotation_has(tmp_path):
+    labels = made.coco(tmp_path / "in") / "train/_annotations.coco.json"
+    content = json.loads(labels.read_text())
+    content["annotations"].append(content["annotations"][0] | {"id": 50, "image_id": ord("d") + 2})
+    made.put(labels, content)
+    run(tmp_path / "in", tmp_path / "out")
+    images = json.loads((tmp_path / "out/train/_annotations.coco.json").read_text())["images"]
+    assert len(images) == 2 + COUNT and ord("d") + 2 not in {image["id"] for image in images}
+
+
 def test_a_rerun_puts_back_nothing_that_was_moved_or_deleted(tmp_path):
     source = made.yolo(tmp_path / "in")
     run(source, tmp_path / "out")

@@ -273,7 +273,7 @@ def test_a_tar_that_was_updated_is_refused(tmp_path):
 
 
 def test_a_cutouts_name_may_put_its_class_in_doubt(tmp_path):
-    doubted = ["apples_2", "plum_and_apple", "two_plums", "wrong_class/a"]
+    doubted = ["apples_2", "plum_and_apple", "two_plums", "bowl_of_apples", "wrong_class/a"]
     for side, name in enumerate(["apple/a", "plum/plums_1", *(f"plum/{own}" for own in doubted)], 30):
         save_image(tmp_path / "in" / f"{name}.png", block(side, 30))
     import_bank(tmp_path / "in", tmp_path / "bank", workers=1)

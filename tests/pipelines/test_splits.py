@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from segmill.engine.bank.format import ROW
+from segmill.engine.bank.reader import Bank
 from segmill.engine.errors import SegmillError
 from segmill.engine.layout.choice.split import Split
 from segmill.pipelines.compose import compose
@@ -270,3 +271,12 @@ def test_a_photo_that_a_banks_dataset_holds_out_is_no_background(tmp_path):
     assert list(compose(tmp_path / "bank", tmp_path / "out", 2, backgrounds=tmp_path / "photos", **ONE).skipped) == [
         "x.png"
     ]
+
+
+def test_cutouts_that_are_named_after_one_go_with_it(tmp_path):
+    for side, name in enumerate(f"IMG_{number}{end}" for number in range(1000, 1008) for end in ("", "_rot15", "_b")):
+        save_image(tmp_path / f"cutouts/toy/{name}.png", block(30 + side, 30))
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    bank = Bank(tmp_path / "bank")
+    sides = Split([bank], 0.5).held_out(bank.index["family"]).reshape(8, 3)
+    assert (sides == sides[:, :1]).all() and sides.any() and not sides.all()

@@ -94,8 +94,9 @@ def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
     for photo in photos:
         if photo.annotated:
             namesakes[photo_stem(photo.name)].append(photo.family)
-    for photo in photos:
-        if not photo.annotated and (stems := telling_stems(photo.name)):
+    cutouts = sorted((photo for photo in photos if not photo.annotated), key=lambda photo: len(photo_stem(photo.name)))
+    for photo in cutouts:
+        if stems := telling_stems(photo.name):
             yield from ((photo.family, family) for stem in stems for family in namesakes.get(stem, ()))
             namesakes.setdefault(photo_stem(photo.name), [photo.family])
 

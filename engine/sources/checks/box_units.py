@@ -90,7 +90,8 @@ def _refuse_enlarged(path: Path, photos: list[LabelledPhoto]) -> None:
         centres = [(x + w / 2, y + h / 2) for x, y, w, h in filter(None, (item.box for item in entry.objects))]
         beyond += any(x > entry.photo.width or y > entry.photo.height for x, y in centres)
         before += any(x < 0 or y < 0 for x, y in centres)
-    if beyond >= max(FEW_SPILLING, MOST_SPILLING * len(photos), 5 * before):
+    enough = sum(len(entry.objects) for entry in photos) >= FEW
+    if enough and beyond >= max(FEW_SPILLING, MOST_SPILLING * len(photos), 5 * before):
         raise SegmillError(
             f"In {path}, {beyond:,} of {len(photos):,} photos have a box that lies mostly beyond the right or bottom "
             "edge, so all the labels may be for photos of another size, or have x and y swapped. Mend them, or clip "

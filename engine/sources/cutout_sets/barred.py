@@ -19,7 +19,7 @@ from segmill.engine.sources.labelled import photo_entry
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
 
-_SEVERAL = re.compile(r"(?:two|three|four|five|several|many) (.+)")
+_SEVERAL = re.compile(r"(?:[2-9]|two|three|four|five|several|many) (.+)")
 
 
 def barred_files(
@@ -62,7 +62,7 @@ def _doubt(name: str, categories: Container[str]) -> str:
     called = stem.rstrip("0123456789 ")
     if (counted := _SEVERAL.fullmatch(called)) and counted[1] != top and singular(counted[1]) == top:
         return "named as several objects"
-    parts = re.split(" (?:and|with) ", called)
+    parts = re.split(" (?:and|with|of(?= .*s$)) ", called)
     things = [
         part for part in parts if len(part) > 2 and part not in top and (part == called or part not in NEAR_COLOURS)
     ]

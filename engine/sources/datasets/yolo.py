@@ -117,7 +117,8 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
         if not config.task:
             notes.append("The rows are taken for oriented boxes. For outlines, put `task: segment` in data.yaml.")
     else:
-        cut_holes(photos)
+        for split in {entry.split for entry in photos}:  # each may have been converted apart
+            cut_holes([entry for entry in photos if entry.split == split])
     categories = [Category(number, name) for number, name in enumerate(config.names, 1)]
     notes += fields_note("the label files", extras)
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)

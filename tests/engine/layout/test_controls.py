@@ -281,6 +281,7 @@ def test_paste_refuses_a_label_that_is_a_part_of_what_it_pastes(tmp_path):
 def test_letters_and_sleeves_are_no_sizes():
     assert told_by_size(list("ALMS")) == told_by_size(["long_sleeved_shirt", "short_sleeved_shirt"]) == []
     assert told_by_size(list("SML")) == [set("SML")]
+    assert told_by_size(["normal", "oversize"]) == [{"normal", "oversize"}] and not told_by_size(["egg", "good egg"])
 
 
 def test_a_silhouette_is_not_put_on_a_ground_of_its_own_colour(tmp_path):

@@ -204,7 +204,7 @@ def test_labels_for_smaller_photos_are_refused(tmp_path, scale):
 def test_labels_that_spill_out_on_one_side_put_all_in_doubt(tmp_path, shifts, refused):
     for stem, shift in zip("abcd", shifts, strict=False):
         save_image(tmp_path / f"{stem}.png", made.pixels(stem))
-        shapes = [made.shape("ant", made.outline((10 + shift, 8, 60, 40)))]
+        shapes = [made.shape("ant", made.outline((x, y, 60, 12))) for x, y in ((10 + shift, 2), (10, 20), (10, 40))]
         put(tmp_path / f"{stem}.json", made.labelme_content(f"{stem}.png", shapes))
     if refused:
         with pytest.raises(SegmillError, match="beyond the right or bottom"):
