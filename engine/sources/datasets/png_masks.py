@@ -5,7 +5,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -197,14 +196,19 @@ def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
     entry.photo.height, entry.photo.width = class_ids.shape
     found = enumerate(id_masks.pieces(class_ids), 1)
     objects = [region.as_object(str(number), category_id) for number, (region, category_id) in found]
-    sides = [max(item.box[2:]) if item.box else 0 for item in objects]
-    speck = min(SPECK, max(sides, default=0) / 10)
-    larger = {item.category_id for item, side in zip(objects, sides, strict=True) if side > speck}
-    tiny = Counter(item.category_id for item in objects if item.category_id not in larger)  # as pinholes all are
-    real = [side > speck or tiny[item.category_id] >= FEW_SPECKS for item, side in zip(objects, sides, strict=True)]
-    entry.objects = list(compress(objects, real))
-    strays = (item for item, is_real in zip(objects, real, strict=True) if not is_real)
+    slips = _slips(objects)
+    entry.objects = [item for item in objects if item.id not in slips]
+    strays = (item for item in objects if item.id in slips)
     entry.left_out += [Skipped(f"{entry.photo.name}#{item.id}", "a few stray pixels") for item in strays]
+
+
+def _slips(objects: list[LabelledObject]) -> set[str]:
+    """The ids of specks beside far larger objects. Several of a class that are over a pixel thick are objects."""
+    sides = {item.id: item.box[2:] for item in objects if item.box}
+    most = min(SPECK, max(map(max, sides.values()), default=0) / 10)
+    specks = [item for item in objects if max(sides[item.id]) <= most]
+    counts = Counter(item.category_id for item in specks if min(sides[item.id]) > 1)
+    return {item.id for item in specks if counts[item.category_id] < FEW_SPECKS}
 
 
 def _one_class_values(root: Path, names: list[str]) -> tuple[tuple[int, ...], bool]:

@@ -221,7 +221,8 @@ def test_a_photo_whose_outline_is_in_shares_is_skipped(tmp_path):
 
 def test_a_class_may_be_all_specks(tmp_path):
     ids = made.mask(BOX).astype(int)
-    ids[60, 60:90:10] = 2
+    for x in (60, 70, 80):
+        ids[58:60, x : x + 2] = 2
     save_image(tmp_path / "images/a.png", made.pixels("a"))
     save_image(tmp_path / "masks/a.png", ids)
     put(tmp_path / "classes.txt", "background\ntile\npinhole")
