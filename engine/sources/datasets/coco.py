@@ -2,15 +2,12 @@
 
 import math
 import re
-from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import msgspec
 
-from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
 from segmill.engine.sources.checks.box_outlines import drop_box_outlines, refuse_stray_masks
@@ -24,6 +21,7 @@ from segmill.engine.sources.coco_file import (
     read_coco,
     read_images,
 )
+from segmill.engine.sources.coco_parts import joined_categories, stated_split, without_repeats
 from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
@@ -34,7 +32,6 @@ from segmill.engine.sources.finding.splits import (
     split_of_folder,
     split_of_list,
     split_of_path,
-    split_of_stem,
     strictest,
 )
 from segmill.engine.sources.finding.tree import Tree, sample
@@ -53,7 +50,6 @@ from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
 SAMPLED = 6  # photos by which a folder is judged
-RIVALS = "several files label the photo differently: give the one that is right"
 
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
 _OTHER_TASKS = ("person_keypoints_", "captions_", "stuff_", "panoptic_", "labels_", "image_info_")
@@ -223,15 +219,15 @@ def read(tree: Tree) -> LabelledDataset:
     panoptic = [part.panoptic_folder for part in parts.values() if part.panoptic_folder]
     if panoptic and len(parts) > 1:
         raise SegmillError(f"{tree.root} has several annotation files, and some are panoptic. Give one file.")
-    categories = _categories(tree.root, parts)
+    categories = joined_categories(tree.root, parts)
     for part in parts.values():
         unlisted = frozenset(one.id for one in categories) - {one.id for one in part.categories}
         for entry in part.photos:
             entry.unchecked = unlisted
-    photos, repeats = _without_repeats([entry for part in parts.values() for entry in part.photos])
+    photos, repeats = without_repeats([entry for part in parts.values() for entry in part.photos])
     notes = [note for part in parts.values() if part.training for note in part.notes]
     # Where files or folders tell the splits, a list beside them may be of anything, and can only hold photos out.
-    told = any(_stated_split(entry.labels) or split_of_path(entry.file) for entry in photos)
+    told = any(stated_split(entry.labels) or split_of_path(entry.file) for entry in photos)
     notes += apply_lists(tree, photos, only_hold_out=told)
     if repeats:
         notes.append(f"Left out: {counted(repeats, 'entry', 'entries')} for photos that a split's own file labels.")
@@ -268,63 +264,8 @@ def _part(root: Path, name: str) -> LabelledDataset:
             entry.file = "/".join([*above, entry.file])
             entry.photo.file_name = printable(entry.file)
         own = strictest([split_of_path(entry.file), content.splits.get(entry.photo.id)])
-        entry.split = _stated_split(name) or own or written or "train"
+        entry.split = stated_split(name) or own or written or "train"
     return replace(part, root=root, folder=root)
-
-
-@lru_cache(256)
-def _stated_split(name: str) -> Split | None:
-    return split_of_path(name) or split_of_stem(PurePosixPath(name).stem)
-
-
-def _categories(root: Path, parts: dict[str, LabelledDataset]) -> list[Category]:
-    """In the order of the training files. All the files must mean the same by an id."""
-    known = dict[int, tuple[str, Category]]()
-    for name in sorted(parts, key=lambda name: not parts[name].training):
-        for category in parts[name].categories:
-            source, other = known.setdefault(category.id, (name, category))
-            if other.name != category.name:
-                raise SegmillError(
-                    f"In {root}, category {category.id} is {other.name!r} in {source}, but {category.name!r} in "
-                    f"{name}. Make the files agree, or give one of them."
-                )
-    return [category for _, category in known.values()]
-
-
-def _without_repeats(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], int]:
-    """A photo that several files label goes with the one that holds it out, or else the one that is for training."""
-    by_file = defaultdict[str, list[LabelledPhoto]](list)
-    for entry in photos:
-        if entry.file:
-            by_file[entry.file].append(entry)
-    owners = {file: _owners(entries) for file, entries in by_file.items() if len(entries) > 1}
-    kept = [entry for entry in photos if entry.file not in owners or entry in owners[entry.file]]
-    for entry in kept:
-        if len(owners.get(entry.file, ())) > 1 or any(_lacks(entry, other) for other in by_file.get(entry.file, ())):
-            entry.fault = Skipped(f"{entry.photo.name} in {printable(entry.labels)}", RIVALS)
-    return kept, len(photos) - len(kept)
-
-
-def _lacks(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
-    """Whether a training photo has more objects in another file, of a class that its own file lists."""
-    if other is entry or entry.split != "train":
-        return False
-    theirs, ours = (Counter(item.category_id for item in one.objects) for one in (other, entry))
-    return not entry.unchecked.issuperset(theirs - ours)
-
-
-def _owners(entries: list[LabelledPhoto]) -> list[LabelledPhoto]:
-    """Those with the best claim to one photo. If they agree, `train.json` stands for `trainval.json` too."""
-
-    def claim(entry: LabelledPhoto) -> tuple[bool, bool]:
-        return entry.split != "train", _stated_split(entry.labels) is not None
-
-    best = max(map(claim, entries))
-    rivals = [entry for entry in entries if claim(entry) == best]
-    versions = {frozenset(msgspec.structs.replace(item, id="") for item in entry.objects) for entry in rivals}
-    if len(versions) > 1 or len({entry.split for entry in rivals}) > 1:
-        return rivals
-    return [min(rivals, key=lambda entry: len(entry.labels))]
 
 
 FORMAT = DatasetFormat(

@@ -89,9 +89,8 @@ def read(tree: Tree) -> LabelledDataset:
         stated = stated_path(name, drafts[name])
         if stated in present and stated != printable(file):
             drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its imagePath is another")
-    for name in _of_other_pictures(
-        tree.root, {name: file for name, file in pairs.photos.items() if drafts[name].embedded}
-    ):
+    embedded = {name: file for name, file in pairs.photos.items() if drafts[name].embedded}
+    for name in _of_other_pictures(tree.root, embedded):
         drafts[name].fault = Skipped(printable(name), "its photo is not the picture that it was labelled on")
     outlined = {label for draft in drafts.values() for label, _ in draft.objects}.difference(NO_CLASS)
     for name, draft in drafts.items():

@@ -33,7 +33,7 @@ from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, shor
 from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import Tree, sample
-from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, photo_entry
+from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto, photo_entry
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
