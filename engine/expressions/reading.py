@@ -61,6 +61,7 @@ _PADDING = re.compile(
     r"|(?:(?<=\ball)|(?<=\bboth)|(?<=\beach)) of\b|\b(?:pair|piece|set|serving|pile)s? of\b"
 )
 _TWO = re.compile(r"\b(?:an? )?(?:pair|couple) of\b")  # unless of scissors
+_UNPLACED = re.compile(r" on top of | (?:its|their|his|her) (?:left|right)\b")
 _RELATIONS = {
     "left": rf"(?:(?:to|on) the )?left(?: hand)?(?: side)? of(?= {_THE})",
     "right": rf"(?:(?:to|on) the )?right(?: hand)?(?: side)? of(?= {_THE})",
@@ -122,7 +123,7 @@ def read(text: str, is_noun: Callable[[str], bool]) -> list[Reading]:
     if PAIRS.isdisjoint(words):
         text = _TWO.sub("two", text)
     marked = _mark(_PADDING.sub("", text).split(), is_noun)
-    if " on top of " in marked:
+    if _UNPLACED.search(marked):
         raise Unreadable
     parts = list[str]()
     for piece in re.split(rf" and (?={_THE}|\S+#)", marked):

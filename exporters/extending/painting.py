@@ -85,7 +85,7 @@ class Painter:
         """In VOC the value n is the nth object, so numbers go on after the host's."""
         used = set(self._inks_in(image))
         first = max(self._lowest, objects + 1)
-        for number in chain(range(first, image.largest + 1), range(self._lowest, first)):
+        for number in chain(range(first, image.largest + 1), range(min(self._lowest, 2), first)):
             ink = Ink(voc_colour(number) & 255, voc_colour(number)) if self._coloured else Ink(number)
             if ink not in used and number != id_masks.VOID[0]:
                 yield ink

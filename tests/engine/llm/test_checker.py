@@ -109,6 +109,7 @@ def outcome(text, targets, naming):
         ("the giraffe", [1], "unreadable"),
         ("the brown dog's collar", [1], "unreadable"),
         ("the brown dog behind the red cup", [1], "in doubt"),
+        ("the dog with a dog to its right", [2], "unreadable"),
         ("the orange on top of the table", [5], "unreadable"),
         ("the orange at the top of the table", [5], "unreadable"),
         ("the orange not on the left", [5], "unreadable"),

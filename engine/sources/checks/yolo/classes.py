@@ -51,8 +51,8 @@ class ClassNumbers:
         files = self._beyond.total()
         if beyond >= max(FEW_FILES, MOST_BEYOND * files):
             raise SegmillError(
-                f"{beyond:,} of {files:,} label files have a class that {self._config.file} lacks, so the others' "
-                "numbers may go by a longer list too. Name every class that the rows have."
+                f"{beyond:,} of {files:,} label files have a class that {self._config.file} lacks or repeats, so the "
+                "others' numbers may go by a longer list too. Give each class of the rows a name of its own."
             )
 
 
