@@ -29,7 +29,9 @@ from segmill.engine.io.images import SUFFIXES, UnusableError, read_rgba
 from segmill.engine.io.likeness import likenesses
 from segmill.engine.layout.choice.split import Split
 from segmill.engine.rng import Purpose, shuffled, stream
+from segmill.engine.sources.finding.split_lists import listed_as_held_out
 from segmill.engine.sources.finding.splits import splits_by_folder
+from segmill.engine.sources.finding.tree import folder_tree
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
 from segmill.kernels.splice import encode_cells
@@ -193,6 +195,8 @@ def photos_in(folder: Path, object_free: bool, seed: int, canvas: Canvas) -> Pho
         rest = f" of a format that is read, only {counted(len(others), 'file')} such as {others[0]}" if others else ""
         raise SegmillError(f"`backgrounds`: {folder} holds no images{rest}.")
     held_out = {name for name, split in splits_by_folder(names).items() if split != "train"}
+    with contextlib.suppress(SegmillError):  # a file that can't be read as a split may be of another task
+        held_out |= listed_as_held_out(folder_tree(folder, files), names)
     if len(held_out) == len(names):
         raise SegmillError(
             f"`backgrounds`: {folder} has only validation or test photos. To use them, give their folder."

@@ -1,4 +1,4 @@
-"""What an editor adds round a cut-out: a drop shadow, a glow or a reflection. None of them is the object."""
+"""What an editor adds round a cut-out: a drop shadow, a glow, a reflection or a ghost. None of them is the object."""
 
 import math
 
@@ -30,7 +30,22 @@ def without_effects(rgba: Host) -> Host:
     alpha = rgba[..., 3]
     if np.count_nonzero(cv2.inRange(alpha, (VISIBLE,), (OPAQUE - 1,))) <= SHADOW_SHARE * np.count_nonzero(alpha):
         return rgba
-    return _with_faint_glow(_with_faint_shadow(_without_reflection(rgba)))
+    return _with_faint_glow(_with_faint_shadow(_without_reflection(_without_ghosts(rgba))))
+
+
+def _without_ghosts(rgba: Host) -> Host:
+    """Matting leaves a doubtful neighbour half erased. It stands apart, and none of it is in the mask."""
+    alpha = rgba[..., 3]
+    count, labels = cv2.connectedComponents((alpha >= VISIBLE).view(np.uint8))
+    pieces = np.asarray(labels, np.int32)
+    owned = np.bincount(pieces[alpha >= OWNING_ALPHA], minlength=count)
+    lit = np.bincount(pieces[rgba[..., :3].max(2) > DARK], minlength=count)  # a shadow may stand apart too
+    ghosts = np.flatnonzero((owned == 0) & (lit > SHADOW_SHARE * owned.sum()))
+    ghosts = ghosts[ghosts > 0]
+    if not (len(ghosts) and owned.any()):
+        return rgba
+    erased = cv2.dilate(np.isin(pieces, ghosts).view(np.uint8), SQUARE) > (alpha >= OWNING_ALPHA)
+    return np.dstack([rgba[..., :3], alpha * ~erased])
 
 
 def _without_reflection(rgba: Host) -> Host:

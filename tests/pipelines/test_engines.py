@@ -13,6 +13,8 @@ from segmill.pipelines.engines import build_engines, check_engines, list_engines
 from tests.engine.models.stand_in import stand_in_target
 from tests.tiny_models import random_scenes, save_tiny_ic_light
 
+pytestmark = pytest.mark.slow
+
 # An odd count of latents across, so that the UNet has to be told its upsampling size.
 WIDTH = 72
 HEIGHT = 64
@@ -58,7 +60,6 @@ def test_a_run_finds_the_engines_and_matches_pytorch(settings, target):
     assert target.trt.built == built
 
 
-@pytest.mark.slow
 def test_unet_is_calibrated_and_built_in_fp8(settings, target, monkeypatch):
     # ONNX Runtime has no bf16 convolution on the CPU, so the type between layers is fp32 here.
     monkeypatch.setattr("segmill.engine.models.ic_light.networks.choose_dtype", lambda *_: torch.float32)

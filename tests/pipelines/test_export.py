@@ -100,6 +100,7 @@ def test_workers_change_no_byte(dataset, tmp_path):
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
 
 
+@pytest.mark.slow
 def test_ten_times_the_samples_take_under_twice_the_memory(tmp_path):
     sample = scene([thing(1, np.random.default_rng(0).random((100, 120)) < 0.5)])
     peaks = []

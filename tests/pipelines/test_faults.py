@@ -123,6 +123,7 @@ run("out", int(sys.argv[2]))
 """
 
 
+@pytest.mark.slow
 def test_fifty_kills_change_nothing(demo_bank, tmp_path, whole):
     printed = subprocess.check_output([sys.executable, "-c", KILLER, demo_bank, str(COUNT)], cwd=tmp_path, timeout=400)
     killed, shards = map(int, printed.split())
@@ -160,6 +161,7 @@ def test_a_damaged_shard_is_made_again(demo_bank, tmp_path):
     assert compose(demo_bank, tmp_path, 100, repair=True, **options).made == 40 and files_in(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_three_ranks_at_once_equal_one_process_and_can_extend(demo_bank, tmp_path, whole):
     for count in (500, COUNT):
         variables = [{"RANK": str(rank), "WORLD_SIZE": "3"} for rank in range(3)]

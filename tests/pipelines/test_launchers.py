@@ -86,6 +86,7 @@ class Assassin(Progress):
         self.notes.append(message)
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_that_loses_an_actor_equals_one_process(cluster, demo_bank, tmp_path):
     options = {"size": 128, "shard_size": 30, "device": "cpu"}
     assassin = Assassin(cluster)

@@ -280,3 +280,11 @@ def test_cutouts_that_are_named_after_one_go_with_it(tmp_path):
     bank = Bank(tmp_path / "bank")
     sides = Split([bank], 0.5).held_out(bank.index["family"]).reshape(8, 3)
     assert (sides == sides[:, :1]).all() and sides.any() and not sides.all()
+
+
+def test_a_list_among_the_backgrounds_holds_some_out(demo_bank, tmp_path):
+    for seed, stem in enumerate("ab"):
+        noise(tmp_path / f"photos/{stem}.png", seed)
+    made.put(tmp_path / "photos/val.txt", "b.png")
+    compose(demo_bank, tmp_path / "out", 3, backgrounds=tmp_path / "photos", **ONE)
+    assert {sample.background for sample in samples_of(tmp_path / "out")} == {"a.png"}

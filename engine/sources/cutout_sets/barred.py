@@ -11,10 +11,9 @@ from segmill.engine.language.inflection import singular
 from segmill.engine.sources.checks.copies import named_after
 from segmill.engine.sources.cutout_sets.copies import Copies
 from segmill.engine.sources.finding.pairing import stem_of
-from segmill.engine.sources.finding.split_lists import apply_lists
+from segmill.engine.sources.finding.split_lists import listed_as_held_out
 from segmill.engine.sources.finding.splits import SET_ASIDE, is_set_aside, split_of_path
 from segmill.engine.sources.finding.tree import folder_tree
-from segmill.engine.sources.labelled import photo_entry
 
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
@@ -27,7 +26,9 @@ def barred_files(
 ) -> dict[str, str]:
     """The reasons, by name. `files` are names and hashes, and `on_disk` has the name of each that is in no archive."""
     names = {name for name, _ in files}
-    held_out = set(filter(_in_held_out_folder, names)) | _listed_as_held_out(folder, on_disk)
+    held_out = set(filter(_in_held_out_folder, names))
+    if on_disk:
+        held_out |= {on_disk[file] for file in listed_as_held_out(folder_tree(folder), on_disk)}
     if held_out == names:  # they were asked for
         held_out.clear()
     if held_out:
@@ -74,12 +75,3 @@ def _in_held_out_folder(name: str) -> bool:
     """As `cat/val/1.png` is. SOS's `test/test_3` is a category and its prompt."""
     top, _, inner = name.partition("/")
     return not inner.startswith(f"{top}_") and split_of_path(inner) in ("validation", "test")
-
-
-def _listed_as_held_out(folder: Path, on_disk: Mapping[str, str]) -> set[str]:
-    tree = folder_tree(folder) if on_disk else None
-    if not tree or (len(tree.names) == len(on_disk) and not any("train" in file.lower() for file in on_disk)):
-        return set()  # there is no list, and no name gives a split
-    photos = [photo_entry(file, "", None) for file in on_disk]
-    apply_lists(tree, photos)
-    return {on_disk[entry.file] for entry in photos if entry.split != "train"}

@@ -24,7 +24,7 @@ from segmill.engine.sources.finding.splits import (
 )
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.finding.unread_splits import refuse_unread_splits
-from segmill.engine.sources.labelled import LabelledPhoto
+from segmill.engine.sources.labelled import LabelledPhoto, photo_entry
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
@@ -185,6 +185,15 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
     if all(entry.split == "train" for entry in photos):
         refuse_unread_splits(tree, photos, read)
     return notes + remarks
+
+
+def listed_as_held_out(tree: Tree, files: Collection[str]) -> set[str]:
+    """Of images that have no labels, by the lists among them or by their own names."""
+    if len(tree.names) == len(files) and not any("train" in file.lower() for file in files):
+        return set()
+    photos = [photo_entry(file, "", None) for file in files]
+    apply_lists(tree, photos)
+    return {entry.file for entry in photos if entry.split != "train"}
 
 
 def hold_out_tests(tree: Tree, photos: Sequence[LabelledPhoto]) -> None:

@@ -122,6 +122,10 @@ def test_a_reflection_fades_and_is_erased(faintest, height):
     assert stored_size(np.vstack([upper, lower])) == (241, height)
 
 
+def test_a_half_erased_neighbour_is_erased():
+    assert stored_size(cv2.circle(page(), (600, 300), 80, (20, 200, 20, 120), -1)) == stored_size(page())
+
+
 def test_a_clear_bottle_is_not_labelled_by_its_label():
     bottle = np.zeros((300, 100, 4), np.uint8)
     bottle[10:290, 10:90] = 200, 220, 230, 100
