@@ -112,9 +112,10 @@ def _crop(
             return coco.merge(coco.frPyObjects(moved, height, width)), int(coco.area(whole))
     columns = rasterise(shape, photo.width, photo.height).T * np.uint8(255)
     scaled = cv2.resize(columns, (h, w), interpolation=cv2.INTER_LINEAR) >= 128
-    spans = np.multiply(cv2.boundingRect(columns)[2:], w / photo.width)
-    if shrinks and _falls_short(cv2.boundingRect(scaled.view(np.uint8))[2:], spans):
-        scaled |= _thin_parts(columns, scaled)
+    if shrinks:
+        spans = np.multiply(cv2.boundingRect(columns)[2:], w / photo.width)
+        if _falls_short(cv2.boundingRect(scaled.view(np.uint8))[2:], spans):
+            scaled |= _thin_parts(columns, scaled)
     return coco.encode(np.asfortranarray(scaled.T[y : y + height, x : x + width], np.uint8)), int(scaled.sum())
 
 

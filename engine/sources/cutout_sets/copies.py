@@ -53,10 +53,16 @@ def copies_among(folder: Path, files: Sequence[str]) -> Copies:
         if first is None or hashes[first] == hashes[place]:
             continue
         pose = _same_pose(framed(place), framed(first))
-        for firsts in () if pose is None else copies if pose == 0 else [copies.posed]:
-            head = firsts.get(hashes[first]) or firsts.get(hashes[place]) or hashes[first]
-            firsts |= dict.fromkeys((hashes[place], hashes[first]), head)
+        if pose is not None:
+            _link(copies.posed, hashes[first], hashes[place])
+        if pose == 0:
+            _link(copies.plain, hashes[first], hashes[place])
     return copies
+
+
+def _link(firsts: dict[bytes, bytes], first: bytes, copy: bytes) -> None:
+    head = firsts.get(first) or firsts.get(copy) or first
+    firsts |= {first: head, copy: head}
 
 
 def _thumbnail(path: bytes) -> bytes:

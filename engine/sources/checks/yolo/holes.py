@@ -1,6 +1,5 @@
 """YOLO's rows can't hold a hole, so a converter that traces masks may write each hole as a row of its own."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -21,12 +20,11 @@ FEW = 3  # holes
 def cut_holes(photos: Sequence[LabelledPhoto]) -> None:
     """A tracer goes one way round every object, and the other way round every hole. People go either way."""
     usable = [entry for entry in photos if not entry.fault]
-    ways = Counter[tuple[bool, bool]]()  # outlines, by whether they are within another, and go clockwise
-    for entry in usable[:: 1 + len(usable) // SAMPLED]:
-        outlined = [item for item in entry.objects if item.segmentation]
-        ways.update((bool(_around(item, outlined)), _is_clockwise(item)) for item in outlined)
+    some = [[item for item in entry.objects if item.segmentation] for entry in usable[:: 1 + len(usable) // SAMPLED]]
+    ways = [(item, outlined, _is_clockwise(item)) for outlined in some for item in outlined]
     for outer in (False, True):
-        if ways[True, not outer] >= FEW and not ways[False, not outer]:
+        holes = [(item, outlined) for item, outlined, clockwise in ways if clockwise != outer]
+        if len(holes) >= FEW and all(_around(item, outlined) for item, outlined in holes):
             for entry in usable:
                 _cut(entry, outer)
 
