@@ -47,3 +47,10 @@ def wait_for(array: Array) -> None:
         import torch
 
         torch.cuda.current_stream(array.device).synchronize()
+
+
+def own_stream(device: str) -> "torch.cuda.Stream | None":
+    """So that a codec and the other batches' kernels don't wait for each other."""
+    import torch
+
+    return None if device == "cpu" else torch.cuda.Stream()

@@ -20,7 +20,7 @@ def encode(images: Array, quality: int) -> list[bytes]:
         return []
     if isinstance(images, np.ndarray):
         return [encode_bgr(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), quality) for image in images]
-    from segmill.kernels.cuda import jpeg as cuda
+    from segmill.kernels.cuda.jpeg import encode as cuda
 
     return cuda.encode(images.contiguous(), quality)
 

@@ -1,6 +1,7 @@
 """A JPEG's header, and the tables in it. Both encoders take theirs from a file that libjpeg-turbo writes."""
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,19 @@ from segmill.kernels.arrays import Host
 SYMBOLS = 256
 LENGTH_BITS = 6  # of a Huffman entry, below the code
 
+# In `decoding_tables`:
+QUICK_BITS = 11  # a code and its value that are this short together take one look-up
+LONGEST_CODE = 16
+TABLE = (1 << QUICK_BITS) + (1 << LONGEST_CODE)
+PAST_THE_END = 63  # the run that stands for the end of a block
+UNREAD = 128  # in an entry whose value is still to be read. Its size is then in the value's place
+
 _SEGMENT = struct.Struct(">xBH")  # its marker and length
 _FRAME = 0xC0
 _HUFFMAN = 0xC4
 _SCAN = 0xDA
 _QUANTISATION = 0xDB
+_RESTART = 0xDD
 # Three components, each with its id, its blocks across and down in an MCU, and its quantisation table.
 _SAMPLINGS = {bytes([3, 1, 0x11 * blocks, 0, 2, 0x11, 1, 3, 0x11, 1]): blocks for blocks in (1, 2)}
 
@@ -28,14 +37,35 @@ def _zigzag() -> Host:
 ZIGZAG = _zigzag()  # where in a block, stored column by column, each coefficient of the coded order is
 
 
+class Coding(NamedTuple):
+    """What files of any size can share."""
+
+    sampling: int  # 2 for 4:2:0, and 1 for 4:4:4
+    restart: int  # MCUs from one restart marker to the next, or 0 if there are none
+    quantisation: bytes  # the definitions of its tables
+    huffman: bytes
+
+
+_shared_coding = lru_cache(16)(Coding)  # so that a batch's files pickle each only once
+
+
+class Located(NamedTuple):
+    """A file among others in one buffer."""
+
+    start: int
+    scan: int
+    end: int
+    width: int
+    height: int
+    coding: Coding
+
+
 class Header(NamedTuple):
     """A file up to its first cell."""
 
     data: bytes
     size_at: int  # where it has the height and the width
-    sampling: int  # 2 for 4:2:0, and 1 for 4:4:4
-    quantisation: bytes  # the definitions of its tables
-    huffman: bytes
+    coding: Coding
 
     @property
     def size(self) -> tuple[int, int]:
@@ -73,10 +103,39 @@ def huffman_codes(definitions: bytes) -> Host:
     return codes
 
 
+@lru_cache(4)
+def decoding_tables(definitions: bytes) -> Host:
+    """[luma or chroma, DC or AC, TABLE] int32, by the next QUICK_BITS bits and then by the next LONGEST_CODE bits:
+
+    entry = value << 16 | the run of zeros before it << 8 | the length in bits
+    """
+    codes = huffman_codes(definitions).astype(np.int64)
+    tables = np.empty((2, 2, TABLE), np.int32)
+    prefixes = np.arange(1 << QUICK_BITS)
+    for chroma, ac in np.ndindex(2, 2):
+        slow = np.full(1 << LONGEST_CODE, PAST_THE_END << 8 | UNREAD | LONGEST_CODE)
+        for symbol in np.flatnonzero(codes[chroma, ac]).tolist():
+            run, size = divmod(symbol, 16)
+            code, length = divmod(codes[chroma, ac, symbol], 1 << LENGTH_BITS)
+            spare = LONGEST_CODE - (length - size)
+            first = code >> size << spare
+            run = PAST_THE_END if ac and symbol == 0 else run
+            slow[first : first + (1 << spare)] = size << 16 | run << 8 | UNREAD | length - size
+        entries = slow[prefixes << LONGEST_CODE - QUICK_BITS]
+        sizes = entries >> 16
+        lengths = (entries & UNREAD - 1) + sizes
+        bits = prefixes >> np.maximum(QUICK_BITS - lengths, 0) & (1 << sizes) - 1
+        values = np.where(2 * bits < 1 << sizes, bits + 1 - (1 << sizes), bits)
+        quick = np.where(lengths <= QUICK_BITS, values << 16 | entries & 0xFF00 | lengths, entries)
+        tables[chroma, ac] = np.concatenate([quick, slow])
+    return tables
+
+
 def read_header(jpeg: bytes) -> Header:
     tables = {_QUANTISATION: b"", _HUFFMAN: b""}
     components = b""
     size_at = 0
+    restart = 0
     marker = 0
     at = 2
     while marker != _SCAN:
@@ -87,7 +146,15 @@ def read_header(jpeg: bytes) -> Header:
         elif marker == _FRAME:
             size_at = at + 5
             components = jpeg[size_at + 4 : end]
+        elif marker == _RESTART:
+            restart = int.from_bytes(jpeg[at + 4 : end])
         at = end
     if components not in _SAMPLINGS:
         raise ValueError("not a baseline JPEG in 4:2:0 or 4:4:4")
-    return Header(jpeg[:at], size_at, _SAMPLINGS[components], tables[_QUANTISATION], tables[_HUFFMAN])
+    coding = _shared_coding(_SAMPLINGS[components], restart, tables[_QUANTISATION], tables[_HUFFMAN])
+    return Header(jpeg[:at], size_at, coding)
+
+
+def locate(jpeg: bytes, start: int) -> Located:
+    header = read_header(jpeg)
+    return Located(start, start + len(header.data), start + len(jpeg), *header.size, header.coding)

@@ -19,7 +19,9 @@ def decode_level(jpeg: bytes, alpha: bytes, out: Host) -> None:
     data = np.frombuffer(jpeg, np.uint8)
     cover = np.frombuffer(alpha, np.uint8)
     tables = tables_of(header)
-    images.decode_level(data, len(header.data), tables, header.sampling, width, height, cover, out.view(np.uint32))
+    images.decode_level(
+        data, len(header.data), tables, header.coding.sampling, width, height, cover, out.view(np.uint32)
+    )
 
 
 def premultiply(atlas: Any, entries: Host, colour: Array, alpha: Array) -> None:

@@ -62,3 +62,9 @@ SPRITE = _record("start left top width height")
 
 # One decoded level on its way into the atlas, from pixel `source` on in a batch's flat colour and alpha.
 ENTRY = _record("address pixels source")
+
+# One JPEG among a batch's bytes, from its `scan` to its `end`. `coding` numbers its tables. It has so many `blocks` in
+# all and in each restart interval, and the `first_` fields count what the files before it have.
+JPEG_FILE = _record(
+    "scan end width height sampling coding blocks interval_blocks first_block first_interval first_pixel"
+)

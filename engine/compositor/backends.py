@@ -6,13 +6,13 @@ from segmill.engine.compositor.gpu import cuda_problem, has_gpu
 from segmill.engine.errors import SegmillError
 
 # The GPU's codecs, best first. After them comes "turbo", which runs on the CPU and is always there.
-_CODECS = {"decoder": ("dali",), "encoder": ("triton", "nvjpeg")}
+_CODECS = {"decoder": ("triton", "dali"), "encoder": ("triton", "nvjpeg")}
 _NAMES = {"dali": "DALI", "triton": "Triton", "nvjpeg": "nvJPEG", "turbo": "libjpeg-turbo"}
 
 
 class Backends(NamedTuple):
     device: str | None  # a torch device for the Triton kernels, or None for NumPy and Numba
-    decoder: str  # "dali" or "turbo"
+    decoder: str  # "triton", "dali" or "turbo"
     encoder: str  # "triton", "nvjpeg" or "turbo"
     notes: tuple[str, ...] = ()  # what `auto` passed over, and why
 
@@ -72,11 +72,11 @@ def _codec(setting: str, asked: str, obstacle: str | None, notes: list[str]) -> 
     from segmill.engine.compositor.trials import codec_problem
 
     if asked != "auto":
-        if problem := obstacle or codec_problem(asked, "cuda"):
+        if problem := obstacle or codec_problem(setting, asked, "cuda"):
             raise SegmillError(f"""Can't use `{setting}="{asked}"`. {problem}""")
         return asked
     for name in _CODECS[setting]:
-        problem = codec_problem(name, "cuda")
+        problem = codec_problem(setting, name, "cuda")
         if not problem:
             return name
         notes.append(f"The {_NAMES[name]} {setting} is unused. {problem}")

@@ -2,24 +2,56 @@
 
 import ctypes
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, Protocol
 
 import numpy as np
+import simplejpeg
 
 from segmill.engine.compositor.backends import Backends
-from segmill.kernels.arrays import Array
+from segmill.engine.compositor.staging import Staging
+from segmill.engine.errors import SegmillError
+from segmill.kernels.arrays import Array, own_stream, to_host, wait_for
+from segmill.kernels.jpeg_tables import Located
 
 Size = tuple[int, int]
+_USE_TURBO = '`decoder="turbo"` decodes on the CPU.'
 
 
 class Decoder(Protocol):
-    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], flat: Array) -> None:
-        """Fill `flat` with the images, which have these (width, height). One thread at a time may call it."""
+    def __call__(self, staging: Staging, files: Sequence[Located], flat: Array) -> None:
+        """Fill `flat` with the staged images, which are whole on return. One thread at a time may call it."""
 
 
 def make_decoder(backends: Backends, threads: int) -> Decoder | None:
     """None for libjpeg-turbo, which runs wherever the files are read."""
+    if backends.decoder == "triton":
+        return _Triton(str(backends.device))
     return _Dali(str(backends.device), threads) if backends.decoder == "dali" else None
+
+
+class _Triton:
+    def __init__(self, device: str) -> None:
+        self._stream = own_stream(device)
+        self._checked = False
+
+    def __call__(self, staging: Staging, files: Sequence[Located], flat: Array) -> None:
+        import torch
+
+        from segmill.kernels.cuda.jpeg.decode import decode
+
+        data = staging.send(files[0].start, max(file.end for file in files))
+        assert isinstance(data, torch.Tensor) and isinstance(flat, torch.Tensor)
+        wait_for(flat)  # a kernel that is still running may be reading what was there
+        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
+            decode(data, files, flat)
+            wait_for(flat)
+        if not self._checked:
+            last = files[-1]
+            expected = simplejpeg.decode_jpeg(staging.array[last.start : last.end].data).ravel()
+            if not np.array_equal(to_host(flat[-len(expected) :]), expected):
+                raise SegmillError(f"The Triton decoder's pixels aren't libjpeg-turbo's on this machine. {_USE_TURBO}")
+            self._checked = True
 
 
 class _Dali:
@@ -45,14 +77,16 @@ class _Dali:
         pipeline.build()
         return pipeline
 
-    def __call__(self, jpegs: Sequence[bytes], sizes: Sequence[Size], flat: Array) -> None:
+    def __call__(self, staging: Staging, files: Sequence[Located], flat: Array) -> None:
         import torch
 
+        jpegs = [staging.array[file.start : file.end] for file in files]
+        sizes = [(file.width, file.height) for file in files]
         offsets = np.cumsum([0, *(3 * width * height for width, height in sizes)]).tolist()
         assert isinstance(flat, torch.Tensor)
         for start in range(0, len(jpegs), self.BATCH):
             part = slice(start, start + self.BATCH)
-            (images,) = self._pipeline.run(jpegs=[np.frombuffer(jpeg, np.uint8) for jpeg in jpegs[part]])
+            (images,) = self._pipeline.run(jpegs=jpegs[part])
             # The copy below trusts these sizes, and would write past the buffer if they were wrong.
             if list(map(tuple, images.shape())) != [(height, width, 3) for width, height in sizes[part]]:
                 raise RuntimeError("DALI returned images of other sizes than were asked for")

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -12,11 +12,8 @@ import simplejpeg
 
 from segmill.engine.compositor.backends import Backends
 from segmill.engine.errors import SegmillError
-from segmill.kernels.arrays import Array, Host, to_host
+from segmill.kernels.arrays import Array, Host, own_stream, to_host
 from segmill.kernels.jpeg import encode
-
-if TYPE_CHECKING:
-    import torch
 
 Encoder = Callable[[Array], list[bytes]]
 _USE_TURBO = '`encoder="turbo"` encodes on the CPU.'
@@ -36,16 +33,9 @@ def make_encoder(backends: Backends, quality: int, pool: Executor, threads: int)
     return lambda images: list(pool.map(lambda image: encode_jpeg(image, quality), to_host(images)))
 
 
-def _own_stream(device: str) -> "torch.cuda.Stream | None":
-    """So that encoding and the next batch's kernels don't wait for each other."""
-    import torch
-
-    return None if device == "cpu" else torch.cuda.Stream()
-
-
 class _Triton:
     def __init__(self, device: str, quality: int) -> None:
-        self._stream = _own_stream(device)
+        self._stream = own_stream(device)
         self._quality = quality
         self._checked = False
 
@@ -76,7 +66,7 @@ class _NvJpeg:
         else:
             gpu = torch.cuda.current_device()
             kind = codec.BackendKind.HYBRID_CPU_GPU
-        self._stream = _own_stream(device)
+        self._stream = own_stream(device)
         self._codec = codec
         self._encoder = codec.Encoder(gpu, threads, backends=[codec.Backend(kind)])
         self._parameters = codec.EncodeParams(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from segmill.engine.compositor.backends import Backends
 from segmill.engine.compositor.decoders import make_decoder
 from segmill.engine.compositor.encoders import encode_jpeg, make_encoder
 from segmill.engine.compositor.gpu import installed, torch_cuda
+from segmill.engine.compositor.staging import Staging
 from segmill.engine.errors import SegmillError, first_line
 from segmill.kernels.arrays import empty, to_device, to_host, wait_for
 from segmill.kernels.iou import pairwise_iou
+from segmill.kernels.jpeg_tables import locate
 
 SIDE = 64
 QUALITY = 90
@@ -29,10 +31,11 @@ def kernels_problem(device: str) -> str | None:
 
 
 @cache
-def codec_problem(name: str, device: str) -> str | None:
-    """Why "triton", "nvjpeg" or "dali" doesn't work on this torch device, or None."""
+def codec_problem(setting: str, name: str, device: str) -> str | None:
+    """Why this "decoder" or "encoder" doesn't work on this torch device, or None."""
+    trial = partial(_decode if setting == "decoder" else _encode, name, device)
     if name == "triton":
-        failure = _failure(lambda: _encode(name, device))
+        failure = _failure(trial)
         return failure and f"It doesn't start: {failure}"
     cuda = torch_cuda() or 13
     if name == "dali":
@@ -44,7 +47,7 @@ def codec_problem(name: str, device: str) -> str | None:
     install = f'`pip install "{package}"`'
     if not installed(module):
         return f"It is not installed. Run {install}."
-    failure = _failure(lambda: _decode(name, device) if name == "dali" else _encode(name, device))
+    failure = _failure(trial)
     return failure and f"It doesn't start: {failure} The build for this torch comes with {install}."
 
 
@@ -75,6 +78,9 @@ def _decode(name: str, device: str) -> None:
     flat = empty((image.size,), "uint8", device)
     decoder = make_decoder(Backends(device, name, "turbo"), 1)
     assert decoder
-    decoder([encode_jpeg(image, QUALITY)], [(SIDE, SIDE)], flat)
+    jpeg = encode_jpeg(image, QUALITY)
+    staging = Staging(len(jpeg), device)
+    staging.array[:] = np.frombuffer(jpeg, np.uint8)
+    decoder(staging, [locate(jpeg, 0)], flat)
     if np.abs(to_host(flat).astype(int) - image.ravel()).max() > 4:
         raise SegmillError("It decodes a flat image to other colours.")

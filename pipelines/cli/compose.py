@@ -49,7 +49,7 @@ def compose(
     world_size: WorldSize = None,
     ray: Ray = None,
     device: Device = "auto",
-    decoder: Annotated[str, Option(metavar="auto|dali|turbo", help="The JPEG decoder.")] = "auto",
+    decoder: Annotated[str, Option(metavar="auto|triton|dali|turbo", help="The JPEG decoder.")] = "auto",
     encoder: Annotated[
         str, Option(metavar="auto|triton|nvjpeg|turbo", help="The JPEG encoder. On a GPU, auto tries them in turn.")
     ] = "auto",

@@ -37,6 +37,7 @@ from segmill.engine.sources.dataset import kept_open
 from segmill.engine.stopwatch import Stopwatch
 from segmill.exporters.dataset.identity import REVISION
 from segmill.exporters.dataset.manifest import Manifest
+from segmill.kernels.jpeg_tables import Located
 from segmill.pipelines.compose.bare_backgrounds import keep_bare
 from segmill.pipelines.compose.leaks import (
     leave_out_unseen,
@@ -123,7 +124,7 @@ class Job:
             backgrounds.skipped.clear()
         return plan, Report(watch.take(), skipped)
 
-    def read(self, share: Share) -> list[bytes]:
+    def read(self, share: Share) -> list[Located]:
         return self.files.read(share)
 
     def samples(self, masks: Masks) -> list[Sample]:

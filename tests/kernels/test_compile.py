@@ -6,7 +6,8 @@ from tests.kernels.hopper import compile_for_h100
 
 pytest.importorskip("triton")
 
-from segmill.kernels.cuda import jpeg, jpeg_huffman, jpeg_transform, look, paste, premultiply, runs
+from segmill.kernels.cuda import look, paste, premultiply, runs
+from segmill.kernels.cuda.jpeg import decode, encode, forward, huffman, inverse
 
 PLAN = ["*i32", "*i64", "*i64", "i32"]
 IMAGES = ["*u8", "*u8", "*u8", "*u8", "i32", "i32"]
@@ -43,8 +44,8 @@ def test_the_kernels_of_a_look_have_no_spills():
 
 
 def transform(wide, side="i32"):
-    arguments = ["*u8", "*i32", "*i16", "i32", "i32", side, side, wide, jpeg.MCUS]
-    return compile_for_h100(jpeg_transform.__name__, "transform_kernel", arguments)
+    arguments = ["*u8", "*i32", "*i16", "i32", "i32", side, side, wide, encode.MCUS]
+    return compile_for_h100(forward.__name__, "transform_kernel", arguments)
 
 
 def test_the_jpeg_transform_moves_16_bytes_at_a_time():
@@ -61,8 +62,8 @@ def test_the_jpeg_transform_for_any_width_has_no_spills(side):
 
 
 def test_the_huffman_coder_has_no_spills_and_no_atomics():
-    arguments = ["*i16", "*i16", "*i32", "*i32", "*i32", "*i32", "i32", "i32", jpeg.CELLS]
-    code = compile_for_h100(jpeg_huffman.__name__, "huffman_kernel", arguments, warps=1)
+    arguments = ["*i16", "*i16", "*i32", "*i32", "*i32", "*i32", "i32", "i32", encode.CELLS]
+    code = compile_for_h100(huffman.__name__, "huffman_kernel", arguments, warps=1)
     assert " STACK:0 " in code
     assert "POPC" in code
     assert not re.search(r"\b(ATOM|RED\.|REDG)", code)
@@ -71,5 +72,13 @@ def test_the_huffman_coder_has_no_spills_and_no_atomics():
 
 @pytest.mark.parametrize(("files", "write"), [(None, False), ("*u8", True)])
 def test_byte_stuffing_stays_in_registers(files, write):
-    arguments = ["*i32", "*i32", "*i64", files, "i32", "i32", "i32", write, jpeg.CELLS, jpeg.BYTES]
-    assert " STACK:0 SHARED:0 " in compile_for_h100(jpeg_huffman.__name__, "stuff_kernel", arguments, warps=1)
+    arguments = ["*i32", "*i32", "*i64", files, "i32", "i32", "i32", write, encode.CELLS, encode.BYTES]
+    assert " STACK:0 SHARED:0 " in compile_for_h100(huffman.__name__, "stuff_kernel", arguments, warps=1)
+
+
+def test_the_jpeg_decoder_has_no_spills():
+    reading = ["*u8", "*i64", "*i64", "*i64", "i32", "*i64", "*i32", "*i16"]
+    code = compile_for_h100(inverse.__name__, "coefficients_kernel", reading, warps=1)
+    code += compile_for_h100(inverse.__name__, "samples_kernel", ["*i64", "*i16", "*i32", "*i32", "*u8", decode.BLOCKS])
+    code += compile_for_h100(inverse.__name__, "pixels_kernel", ["*i64", "*u8", "*u8", decode.PIXELS])
+    assert code.count(" STACK:0 ") == 3

@@ -12,8 +12,9 @@ from segmill.kernels.jpeg import encode
 
 pytest.importorskip("triton")
 
-from segmill.kernels.cuda import jpeg as cuda
-from segmill.kernels.cuda import jpeg_huffman, jpeg_tables
+from segmill.kernels.cuda.jpeg import encode as cuda
+from segmill.kernels.cuda.jpeg import huffman
+from segmill.kernels.cuda.jpeg.tables import RECIPROCAL_BITS, reciprocals, tables_for
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -57,7 +58,7 @@ def test_qualities_from_least_to_best():
     """Quality reaches only the transform and the header, so the rest takes them all as one batch."""
     images = assorted(16, 32)
     qualities = range(1, 101) if DEVICE == "cuda" else (1, 2, 10, 25, 49, 50, 51, 75, 90, 95, 99, 100)
-    tables = [jpeg_tables.tables_for(16, 32, quality, DEVICE) for quality in qualities]
+    tables = [tables_for(16, 32, quality, DEVICE) for quality in qualities]
     coefficients = torch.cat([cuda.transform(torch.from_numpy(images).to(DEVICE), own) for own in tables])
     jpegs = iter(cuda.entropy_code(coefficients, tables[0]))
     for quality, own in zip(qualities, tables, strict=True):
@@ -68,8 +69,8 @@ def test_qualities_from_least_to_best():
 def test_reciprocals_divide_exactly():
     steps = np.arange(1, 256)[:, None]
     scaled = np.arange(8 * 1024 + 4)
-    bits = jpeg_tables.RECIPROCAL_BITS.value
-    product = (scaled >> 2) * jpeg_tables.reciprocals(steps) + (1 << bits)
+    bits = RECIPROCAL_BITS.value
+    product = (scaled >> 2) * reciprocals(steps) + (1 << bits)
     assert product.max() < 2**31
     assert np.array_equal(product >> (bits + 1), (scaled + 4 * steps) // (8 * steps))
 
@@ -93,13 +94,13 @@ def test_every_run_of_zeros():
 
 def test_the_longest_codes_fit_their_slots():
     """No image gives these coefficients: each takes the longest code and is all ones, so most bytes are stuffed."""
-    tables = jpeg_tables.tables_for(16, 64, 100, DEVICE)
-    assert (tables.codes & 31).max() == jpeg_huffman.LONGEST_CODE
+    tables = tables_for(16, 64, 100, DEVICE)
+    assert (tables.codes & 31).max() == huffman.LONGEST_CODE
     coefficients = torch.full((2, 2, 12, 64), 1023, dtype=torch.int16, device=DEVICE)
     for jpeg in cuda.entropy_code(coefficients, tables):
         first, second = bytes(jpeg[len(tables.header) : -2]).split(b"\xff\xd0")
         assert first == second  # a cell that overflowed would have spoilt the next
-        slot_bytes = 4 * jpeg_huffman.SLOT_WORDS.value
+        slot_bytes = 4 * huffman.SLOT_WORDS.value
         assert 0.9 * slot_bytes < len(first.replace(b"\xff\x00", b"\xff")) <= slot_bytes < len(first)
         simplejpeg.decode_jpeg(jpeg, strict=True)
 

@@ -16,13 +16,16 @@ from segmill.kernels.cpu.jpeg import dct
 from segmill.kernels.cpu.jpeg.markers import LONGEST_BLOCK
 from segmill.kernels.cpu.pixels import GROUP
 from segmill.kernels.cpu.vectors import Memory, Vector, read, vectorised, write
-from segmill.kernels.jpeg_tables import LENGTH_BITS, ZIGZAG, Header, huffman_codes, quantisation_steps
-
-QUICK_BITS = 11  # a code and its value that are this short together take one look-up
-LONGEST_CODE = 16
-TABLE = (1 << QUICK_BITS) + (1 << LONGEST_CODE)
-PAST_THE_END = 63  # the run that stands for the end of a block
-UNREAD = 128  # in an entry whose value is still to be read. Its size is then in the value's place
+from segmill.kernels.jpeg_tables import (
+    LONGEST_CODE,
+    QUICK_BITS,
+    TABLE,
+    UNREAD,
+    ZIGZAG,
+    Header,
+    decoding_tables,
+    quantisation_steps,
+)
 
 # One array holds the rest of what a component needs, for each step along the coded order. Steps past the 64th go to a
 # row of the queue that is never read.
@@ -35,35 +38,7 @@ WORK = QUEUE + 2 * GROUP
 
 
 def tables_of(header: Header) -> tuple[Host, Host]:
-    return _code_tables(header.huffman), _step_tables(header.quantisation)
-
-
-@lru_cache(4)
-def _code_tables(definitions: bytes) -> Host:
-    """[luma or chroma, DC or AC, TABLE] int32, by the next QUICK_BITS bits and then by the next LONGEST_CODE bits:
-
-    entry = value << 16 | the run of zeros before it << 8 | the length in bits
-    """
-    codes = huffman_codes(definitions).astype(np.int64)
-    tables = np.empty((2, 2, TABLE), np.int32)
-    prefixes = np.arange(1 << QUICK_BITS)
-    for chroma, ac in np.ndindex(2, 2):
-        slow = np.full(1 << LONGEST_CODE, PAST_THE_END << 8 | UNREAD | LONGEST_CODE)
-        for symbol in np.flatnonzero(codes[chroma, ac]).tolist():
-            run, size = divmod(symbol, 16)
-            code, length = divmod(codes[chroma, ac, symbol], 1 << LENGTH_BITS)
-            spare = LONGEST_CODE - (length - size)
-            first = code >> size << spare
-            run = PAST_THE_END if ac and symbol == 0 else run
-            slow[first : first + (1 << spare)] = size << 16 | run << 8 | UNREAD | length - size
-        entries = slow[prefixes << LONGEST_CODE - QUICK_BITS]
-        sizes = entries >> 16
-        lengths = (entries & UNREAD - 1) + sizes
-        bits = prefixes >> np.maximum(QUICK_BITS - lengths, 0) & (1 << sizes) - 1
-        values = np.where(2 * bits < 1 << sizes, bits + 1 - (1 << sizes), bits)
-        quick = np.where(lengths <= QUICK_BITS, values << 16 | entries & 0xFF00 | lengths, entries)
-        tables[chroma, ac] = np.concatenate([quick, slow])
-    return tables
+    return decoding_tables(header.coding.huffman), _step_tables(header.coding.quantisation)
 
 
 @lru_cache(8)

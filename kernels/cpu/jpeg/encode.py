@@ -28,7 +28,7 @@ SIXTEEN_ZEROS = END_OF_BLOCK + 15
 
 
 def tables_of(header: Header) -> tuple[Host, Host]:
-    return quantisers(header.quantisation), _entries(header.huffman)
+    return quantisers(header.coding.quantisation), _entries(header.coding.huffman)
 
 
 @lru_cache(4)

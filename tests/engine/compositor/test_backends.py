@@ -31,7 +31,7 @@ def machine(monkeypatch, tmp_path):
         kernels = trials.kernels_problem.__wrapped__
         codec = trials.codec_problem.__wrapped__
         monkeypatch.setattr(trials, "kernels_problem", lambda _: kernels(DEVICE))
-        monkeypatch.setattr(trials, "codec_problem", lambda name, _: codec(name, DEVICE))
+        monkeypatch.setattr(trials, "codec_problem", lambda setting, name, _: codec(setting, name, DEVICE))
         if card:
             (tmp_path / "pci" / "0").mkdir(parents=True)
             (tmp_path / "pci" / "0" / "vendor").write_text("0x10de\n")
@@ -86,10 +86,9 @@ def test_the_run_and_the_doctor_give_the_reason(machine, demo_bank, tmp_path):
     assert "whl/cu126" in CliRunner().invoke(setup.app, ["doctor"]).output
 
 
-def test_auto_takes_triton_and_dali_when_they_start(machine):
-    pytest.importorskip("nvidia.dali")
+def test_auto_takes_tritons_codecs_when_they_start(machine):
     machine()
-    assert choose_backends() == Backends("cuda", "dali", "triton")
+    assert choose_backends() == Backends("cuda", "triton", "triton")
 
 
 def test_triton_that_cannot_compile_leaves_the_gpu_to_models(machine, monkeypatch):
@@ -106,7 +105,8 @@ def test_codecs_that_import_but_do_not_start_are_passed_over(machine, monkeypatc
     pytest.importorskip("nvidia.nvimgcodec")
     machine()
     monkeypatch.setattr("nvidia.dali.Pipeline", fail)
-    monkeypatch.setattr("segmill.kernels.cuda.jpeg.encode", fail)
+    monkeypatch.setattr("segmill.kernels.cuda.jpeg.encode.encode", fail)
+    monkeypatch.setattr("segmill.kernels.cuda.jpeg.decode.decode", fail)
     backends = choose_backends()
     assert backends[:3] == ("cuda", "turbo", "nvjpeg")
     assert "The DALI decoder is unused. It doesn't start: no such library." in str(backends)
@@ -118,7 +118,7 @@ def test_codecs_that_import_but_do_not_start_are_passed_over(machine, monkeypatc
 
 def test_missing_codecs_are_named_for_the_cuda_of_torch(machine):
     machine(driver=12, built="12.6", missing=["nvidia.dali", "nvidia.nvimgcodec"])
-    assert "nvidia-dali-cuda120" in str(choose_backends(encoder="turbo"))
+    assert "nvidia-dali-cuda120" in trials.codec_problem("decoder", "dali", "cuda")
     with pytest.raises(SegmillError, match=r"nvidia-nvimgcodec-cu12\[nvjpeg\]"):
         choose_backends(decoder="turbo", encoder="nvjpeg")
 

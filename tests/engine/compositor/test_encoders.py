@@ -29,7 +29,7 @@ def flat(level):
 
 def test_a_wrong_first_batch_from_triton_is_refused(monkeypatch):
     pytest.importorskip("triton")
-    from segmill.kernels.cuda import jpeg
+    from segmill.kernels.cuda.jpeg import encode as jpeg
 
     transform = jpeg.transform
     monkeypatch.setattr(jpeg, "transform", lambda images, tables: transform(images + 1, tables))

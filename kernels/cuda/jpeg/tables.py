@@ -39,8 +39,8 @@ def tables_for(height: int, width: int, quality: int, device: torch.device) -> T
     header = shared.read_header(blank)
     arrays = (
         shared.ZIGZAG,
-        reciprocals(shared.quantisation_steps(header.quantisation)),
-        shared.huffman_codes(header.huffman).view(np.int32),
+        reciprocals(shared.quantisation_steps(header.coding.quantisation)),
+        shared.huffman_codes(header.coding.huffman).view(np.int32),
         _predictors(height, width),
     )
     # These copies block, so the tables are ready for any stream.

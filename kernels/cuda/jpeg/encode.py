@@ -9,9 +9,9 @@ from typing import cast
 import torch
 import triton
 
-from segmill.kernels.cuda.jpeg_huffman import SLOT_WORDS, huffman_kernel, stuff_kernel
-from segmill.kernels.cuda.jpeg_tables import CELL_BLOCKS, Tables, tables_for
-from segmill.kernels.cuda.jpeg_transform import transform_kernel
+from segmill.kernels.cuda.jpeg.forward import transform_kernel
+from segmill.kernels.cuda.jpeg.huffman import SLOT_WORDS, huffman_kernel, stuff_kernel
+from segmill.kernels.cuda.jpeg.tables import CELL_BLOCKS, Tables, tables_for
 from segmill.kernels.records import RESTART_INTERVAL
 
 # The transform's programs have four warps. The others have one, for one cell: its prefix sums then stay in the warp,

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from segmill.kernels.cuda.jpeg_tables import MCU_BLOCKS, RECIPROCAL_BITS
+from segmill.kernels.cuda.jpeg.tables import MCU_BLOCKS, RECIPROCAL_BITS
 from segmill.kernels.cuda.pixels import unpack_rgb
 
 
@@ -116,14 +116,25 @@ def dct(samples: tl.tensor, SHIFT: tl.constexpr) -> tl.tensor:
     d3 = x3 - x4
     y0 = 8192 * ((s0 + s3) + (s1 + s2))
     y4 = 8192 * ((s0 + s3) - (s1 + s2))
-    y2 = 10703 * (s0 - s3) + 4433 * (s1 - s2)
-    y6 = 4433 * (s0 - s3) - 10704 * (s1 - s2)
-    y1 = 11363 * d0 + 9633 * d1 + 6437 * d2 + 2260 * d3
-    y3 = 9633 * d0 - 2259 * d1 - 11362 * d2 - 6436 * d3
-    y5 = 6437 * d0 - 11362 * d1 + 2261 * d2 + 9633 * d3
-    y7 = 2260 * d0 - 6436 * d1 + 9633 * d2 - 11363 * d3
+    y2, y6 = rotate_even(s0 - s3, s1 - s2)
+    y1, y3, y5, y7 = rotate_odd(d0, d1, d2, d3)
     sums = tl.reshape(tl.join(join4(y0, y2, y4, y6), join4(y1, y3, y5, y7)), samples.shape)
     return (sums + (1 << (SHIFT - 1))) >> SHIFT
+
+
+@triton.jit
+def rotate_even(a: tl.tensor, b: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """This rotation, like the next, is the same in both directions."""
+    return 10703 * a + 4433 * b, 4433 * a - 10704 * b
+
+
+@triton.jit
+def rotate_odd(a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor) -> tuple[tl.tensor, ...]:
+    first = 11363 * a + 9633 * b + 6437 * c + 2260 * d
+    second = 9633 * a - 2259 * b - 11362 * c - 6436 * d
+    third = 6437 * a - 11362 * b + 2261 * c + 9633 * d
+    fourth = 2260 * a - 6436 * b + 9633 * c - 11363 * d
+    return first, second, third, fourth
 
 
 @triton.jit

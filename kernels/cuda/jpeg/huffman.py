@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from segmill.kernels.cuda.iou import popcount
-from segmill.kernels.cuda.jpeg_tables import ABSENT, CELL_BLOCKS, FIRST, LENGTH_BITS, MCU_BLOCKS, SYMBOLS
+from segmill.kernels.cuda.jpeg.tables import ABSENT, CELL_BLOCKS, FIRST, LENGTH_BITS, MCU_BLOCKS, SYMBOLS
 
 # A coefficient writes one entry of `codes` or none: the end of a block, and a run of 16 zeros, are written by a zero.
 # No entry is longer than a code of 16 bits and a value of 10, so a slot can't overflow whatever the coefficients are.
