@@ -88,7 +88,7 @@ def shape_of(segmentation: bytes, item: LabelledObject, photo: Photo) -> Polygon
         raise UnusableError("no mask")
     if not w * h:
         raise UnusableError("an empty mask")
-    require_in_box((x, y, w, h), item.box)
+    require_in_box((x, y, w, h), item.box, lambda: rasterise(shape, photo.width, photo.height))
     return shape
 
 

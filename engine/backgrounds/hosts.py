@@ -16,7 +16,7 @@ from segmill.engine.io.sharing import Shared
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.dataset import Beside, open_dataset
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import ASTRAY
+from segmill.engine.sources.masks import AstrayError
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 from segmill.kernels.arrays import Host
@@ -96,7 +96,7 @@ class Hosts(Photos):
                 try:
                     shape_of(item.segmentation, item, record.photo)
                 except UnusableError as error:
-                    if not (self._keep_boxes and item.box) or str(error) == ASTRAY:  # then either may be wrong
+                    if not (self._keep_boxes and item.box) or isinstance(error, AstrayError):
                         self._sizes[number] = None
                         self.skipped[self.name(number)] = f"one of its objects has no usable mask ({error})"
                         break

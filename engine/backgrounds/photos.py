@@ -76,6 +76,11 @@ class Photos:
             self._drawn = [number for number in self._drawn if self._names[number] not in reasons]
             self.skipped |= {printable(file): reason for file, reason in reasons.items()}
             self.fingerprint = xxhash.xxh3_128_hexdigest(msgspec.msgpack.encode([self.fingerprint, self._drawn]))
+        if not self._drawn:
+            raise self._none_usable(*min(self.skipped.items()))
+
+    def _none_usable(self, name: str, reason: str) -> SegmillError:
+        return SegmillError(f"No background in {self.folder} is usable. For one, {name}: {reason}.")
 
     def keep_side(self, split: Split, side: str) -> None:
         """From now on, pick only the photos on the "train" or "validation" side. Their numbers stay."""
@@ -105,8 +110,7 @@ class Photos:
             if size := self._size(number):
                 return number, *size
         name = self.name(self._drawn[0])
-        reason = self.skipped.get(name, "it can't be read")
-        raise SegmillError(f"No background in {self.folder} is usable. For one, {name}: {reason}.")
+        raise self._none_usable(name, self.skipped.get(name, "it can't be read"))
 
     def _size(self, number: int) -> tuple[int, int] | None:
         if number not in self._sizes:
@@ -196,7 +200,9 @@ def photos_in(folder: Path, object_free: bool, seed: int, canvas: Canvas) -> Pho
         raise SegmillError(f"`backgrounds`: {folder} holds no images{rest}.")
     held_out = {name for name, split in splits_by_folder(names).items() if split != "train"}
     with contextlib.suppress(SegmillError):  # a file that can't be read as a split may be of another task
-        held_out |= listed_as_held_out(folder_tree(folder, files), names)
+        listed = listed_as_held_out(folder_tree(folder, files), names)
+        if len(listed) < len(names):  # else they were asked for, or the lists are a task's folds
+            held_out |= listed
     if len(held_out) == len(names):
         raise SegmillError(
             f"`backgrounds`: {folder} has only validation or test photos. To use them, give their folder."

@@ -69,12 +69,18 @@ def lightness(rgba: Host) -> tuple[int, int] | None:
 
 
 def flat_colour(rgba: Host, *, from_photo: bool = False) -> tuple[int, int, int] | None:
-    """The RGB of a silhouette, which has neither shading nor an outline. One from a photo has some of its ground."""
+    """The RGB of a silhouette, which has neither shading nor an outline.
+
+    One from a photo has some of its ground. If it was labelled on a ground much like itself, it is meant to be faint.
+    """
     solid = _solid(rgba)[0]
     if not solid.size:
         return None
     odd = len(solid) // (6 if from_photo else 100)  # pixels at either end
     low, middle, high = np.sort(255 * solid, 0)[[odd, len(solid) // 2, -1 - odd]]
+    ground = rgba[rgba[..., 3] == 0][:, :3]
+    if from_photo and len(ground) and abs(np.median(ground, 0) - middle).max() <= 2 * FLAT:
+        return None
     red, green, blue = map(round, middle.tolist())
     return (red, green, blue) if (high - low).max() <= FLAT else None
 

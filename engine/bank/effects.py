@@ -44,8 +44,11 @@ def _without_ghosts(rgba: Host) -> Host:
     ghosts = ghosts[ghosts > 0]
     if not (len(ghosts) and owned.any()):
         return rgba
-    erased = cv2.dilate(np.isin(pieces, ghosts).view(np.uint8), SQUARE) > (alpha >= OWNING_ALPHA)
-    return np.dstack([rgba[..., :3], alpha * ~erased])
+    haunted = np.isin(pieces, ghosts)
+    to_ghost, to_rest = (
+        cv2.distanceTransform((~own).view(np.uint8), cv2.DIST_L2, 3) for own in (haunted, (pieces > 0) & ~haunted)
+    )
+    return np.dstack([rgba[..., :3], alpha * (to_rest < to_ghost)])
 
 
 def _without_reflection(rgba: Host) -> Host:

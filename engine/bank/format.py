@@ -107,6 +107,11 @@ class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
     appearance: Appearance = Appearance()
 
     @property
+    def annotated(self) -> bool:
+        """Whether it was cut from a labelled photo."""
+        return "annotation_id" in self.provenance
+
+    @property
     def text(self) -> str:
         """All that is said of it."""
         return " ".join([self.phrase, self.description, *self.features])

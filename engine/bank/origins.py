@@ -34,7 +34,7 @@ def origins_of_segments(segments: Iterable[Segment]) -> list[tuple[str, Likeness
 
 def cut_from_photos(bank: Bank) -> bool:
     """Whether it was imported from a labelled dataset."""
-    return len(bank) > 0 and "annotation_id" in bank.segment(0).provenance
+    return len(bank) > 0 and bank.segment(0).annotated
 
 
 def looked_for(bank: Bank) -> Names:

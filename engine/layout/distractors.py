@@ -118,7 +118,7 @@ def _harmless(bank: Bank, row: int, barred: Host, classes: Classes) -> bool:
     if barred[bank.index["category"][row]]:
         return False
     segment = bank.segment(row)
-    path = [] if "annotation_id" in segment.provenance else _LONG_WORD.findall(segment.key.partition("/")[2])
+    path = [] if segment.annotated else _LONG_WORD.findall(segment.key.partition("/")[2])
     return not barred[list(segment.shows)].any() and not classes.named_in(" ".join([segment.text, *path]))
 
 

@@ -9,6 +9,7 @@ import msgspec
 from segmill.engine.categories import Category
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable
+from segmill.engine.sources.checks.second_formats import LEAST_SIDE
 from segmill.engine.sources.finding.splits import (
     Split,
     split_of_path,
@@ -57,10 +58,14 @@ def without_repeats(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], i
 
 
 def _lacks(entry: LabelledPhoto, other: LabelledPhoto) -> bool:
-    """Whether a training photo has more objects in another file, of a class that its own file lists."""
+    """Whether a training photo has more objects in another file, of a class that its own file lists.
+
+    Crowds and specks don't count, since a training file is often the other one cleaned of them.
+    """
     if other is entry or entry.split != "train":
         return False
-    theirs, ours = (Counter(item.category_id for item in one.objects) for one in (other, entry))
+    whole = (item for item in other.objects if not (item.crowd or (item.box and min(item.box[2:]) < LEAST_SIDE)))
+    theirs, ours = (Counter(item.category_id for item in objects) for objects in (whole, entry.objects))
     return not entry.unchecked.issuperset(theirs - ours)
 
 

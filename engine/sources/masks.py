@@ -1,7 +1,7 @@
 """Users' polygons and RLE, checked before any C code sees them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -16,6 +16,10 @@ from segmill.kernels.arrays import Host
 from segmill.kernels.cpu.runs import parse_rle
 
 
+class AstrayError(UnusableError):
+    """A mask and its own box disagree, so either may be wrong."""
+
+
 class _Rle(msgspec.Struct):
     size: tuple[int, int]
     counts: str | list[int]
@@ -25,9 +29,9 @@ _decode = msgspec.json.Decoder(list[list[float] | float | _Rle] | _Rle | None, s
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 Polygons = list[list[float]]
-ASTRAY = "a mask that lies outside its own box"
 BOX_SLACK = 2  # pixels
-LEAST_INSIDE = 0.7
+LEAST_INSIDE = 0.7  # of a mask's bounds
+NEARLY_ALL = 0.95  # of its pixels
 LEAST_SPAN = 0.75  # of a box's side, less a few pixels
 
 
@@ -80,10 +84,10 @@ def _expand(counts: list[int], width: int, height: int) -> Host:
     return np.repeat((np.arange(len(counts)) & 1).astype(np.uint8), counts).reshape(width, height).T
 
 
-def require_in_box(bounds: Sequence[float], box: Sequence[float] | None) -> None:
+def require_in_box(bounds: Sequence[float], box: Sequence[float] | None, draw: Callable[[], Host]) -> None:
     """A mask that its own box contradicts is in another frame, or another unit."""
-    if not in_box(bounds, box):
-        raise UnusableError(ASTRAY)
+    if not in_box(bounds, box, draw):
+        raise AstrayError("a mask that lies outside its own box")
 
 
 def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:
@@ -92,8 +96,11 @@ def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:
         raise UnusableError("a mask that spans only a part of its own box")
 
 
-def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
-    """Whether most of a mask's bounds lie in its box. Both are x, y, w, h."""
+def in_box(bounds: Sequence[float], box: Sequence[float] | None, draw: Callable[[], Host]) -> bool:
+    """Whether most of a mask's bounds lie in its box, or else nearly all its pixels: a box may leave out an aerial.
+
+    Both are x, y, w, h, and `draw` gives the whole mask.
+    """
     if not box or in_shares(box):  # which says nothing of pixels
         return True
     shared = 1.0
@@ -101,7 +108,11 @@ def in_box(bounds: Sequence[float], box: Sequence[float] | None) -> bool:
         start = max(bounds[axis], box[axis] - BOX_SLACK)
         end = min(bounds[axis] + bounds[axis + 2], box[axis] + box[axis + 2] + BOX_SLACK)
         shared *= max(0, end - start)
-    return shared >= LEAST_INSIDE * bounds[2] * bounds[3]
+    if shared >= LEAST_INSIDE * bounds[2] * bounds[3]:
+        return True
+    mask = draw()
+    boxed = mask & box_mask(box, mask.shape[1], mask.shape[0])
+    return bool(np.count_nonzero(boxed) >= NEARLY_ALL * np.count_nonzero(mask))
 
 
 def inside(box: Box | None, width: int, height: int) -> Box | None:

@@ -89,7 +89,7 @@ def _pictures_at_hand(manifest: Manifest) -> Pictures | None:
     return pasted + [(Origin("background", printable(name)), likeness) for name, likeness in photos]
 
 
-def copies_among(training: Pictures, held_out: Sequence[tuple[str, Likeness]]) -> dict[Origin, str]:
+def held_out_origins(training: Pictures, held_out: Sequence[tuple[str, Likeness]]) -> dict[Origin, str]:
     """For each origin that is a held-out picture, that one's name. Either may be a cut-out of the other."""
     ours = [likeness for _, likeness in training]
     theirs = [likeness for _, likeness in held_out]

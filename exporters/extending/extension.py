@@ -31,7 +31,7 @@ class Extension:
         stale = *target.tables(), *map(printable, labelled_lists(target))
         self.notes = [f"{name} lists none of the new images. If your loader reads it, add them." for name in stale]
         if len({posixpath.dirname(entry.file) for entry in target.dataset.training if entry.file}) > 1:
-            self.notes.append(f"All the new images go beside {printable(target.photo)}, whatever they are made from.")
+            self.notes.append("All the new images go in one folder, whatever they are made from.")
         self.notes += [f"The new images get no labels in {name}." for name in target.dataset.unread_formats]
 
     @cached_property

@@ -119,7 +119,7 @@ def _cut_from(catalogue: Catalogue, photos: Photos) -> Shown:
     for segment, name in _one_of_each_photo(catalogue):
         if digest := likeness_in(segment.provenance).digest:
             by_hash[digest] = name
-        if "annotation_id" not in segment.provenance:
+        if not segment.annotated:
             by_cutout[segment.key] = name
     series = {found[1] for key in by_cutout if (found := _FIRST_OF_SERIES.fullmatch(photo_stem(key)))}
     named = (key for key in by_cutout if photo_stem(key).rstrip(digits) not in series)

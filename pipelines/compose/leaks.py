@@ -118,6 +118,6 @@ def require_one_class_each(catalogue: Catalogue) -> None:
 
 def _identity(segment: Segment) -> str:
     """The hash of its file or, since a labelled photo has several objects, that of its pixels."""
-    if "annotation_id" in segment.provenance:
+    if segment.annotated:
         return f"{segment.width} {segment.height} {segment.levels[0].checksum}"
     return segment.provenance.get("photo_hash", "")

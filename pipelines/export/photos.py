@@ -14,7 +14,7 @@ from segmill.engine.sample import Sample
 from segmill.engine.sources.labelled import LabelledPhoto
 from segmill.engine.wording import counted
 from segmill.exporters.exporting.format import IDS_PER_IMAGE, Scene
-from segmill.exporters.exporting.inputs import copies_among
+from segmill.exporters.exporting.inputs import held_out_origins
 from segmill.exporters.exporting.leaks import Origin, Watch
 from segmill.exporters.exporting.real import Relabeller
 from segmill.exporters.exporting.side import Side
@@ -90,4 +90,4 @@ class RealPhotos:
         pictures = at_hand(training.pictures(self.notes), self.folder, self.files)
         cutouts = [(origin.name, likeness) for origin, likeness in pictures if origin.role != "background"]
         refuse_namesakes("`validation`", cutouts, [name for name, _ in own])
-        return Watch(ends, images=images, copies=copies_among(pictures, own))
+        return Watch(ends, images=images, copies=held_out_origins(pictures, own))

@@ -11,7 +11,7 @@ from segmill.exporters.dataset.checks import label_faults
 from segmill.exporters.dataset.manifest import Manifest
 from segmill.exporters.dataset.shards import Stored, read_shard
 from segmill.exporters.exporting.format import Scene
-from segmill.exporters.exporting.inputs import Pictures, copies_among, pictures_of, unseen_note
+from segmill.exporters.exporting.inputs import Pictures, held_out_origins, pictures_of, unseen_note
 from segmill.exporters.exporting.leaks import Watch, origins_of, same_input
 from segmill.exporters.exporting.side import Side
 from segmill.exporters.exporting.spool import Spool, Tally
@@ -39,7 +39,7 @@ class Shards:
     def watch(self, tally: Tally, training: "Shards") -> Watch:
         pictures = self.pictures(self.notes)
         used = [(one.name, likeness) for one, likeness in pictures if one in tally.origins or one.role == "distractor"]
-        copies = copies_among(training.pictures(self.notes), used)
+        copies = held_out_origins(training.pictures(self.notes), used)
         return Watch(tally.origins, same_input(training.manifest, self.manifest), copies=copies)
 
     def pictures(self, notes: list[str]) -> Pictures:

@@ -71,9 +71,8 @@ def _photos_of(bank: Bank) -> list[_Photo]:
     families, rows = np.unique(bank.index["family"], return_index=True)
     photos = []
     for family, segment in zip(families.tolist(), map(bank.segment, rows.tolist()), strict=True):
-        annotated = "annotation_id" in segment.provenance
-        name = photo_family(segment.key.rpartition("#")[0]) if annotated else segment.key
-        photos.append(_Photo(family, name, likeness_in(segment.provenance), annotated))
+        name = photo_family(segment.key.rpartition("#")[0]) if segment.annotated else segment.key
+        photos.append(_Photo(family, name, likeness_in(segment.provenance), segment.annotated))
     return photos
 
 

@@ -59,7 +59,10 @@ def _misses_box(item: LabelledObject, width: int, height: int) -> bool:
         parts = read_rles(item.segmentation, width, height)
     except UnusableError:
         return False
-    return bool(parts) and not in_box(coco.toBbox(coco.merge(parts)).tolist(), item.box)
+    if not parts:
+        return False
+    whole = coco.merge(parts)
+    return not in_box(coco.toBbox(whole).tolist(), item.box, lambda: coco.decode(whole))
 
 
 def refuse_tangled(path: Path, photos: Sequence[LabelledPhoto]) -> None:

@@ -83,13 +83,13 @@ def _refuse_overhanging(path: Path, photos: list[LabelledPhoto]) -> None:
 def _refuse_enlarged(path: Path, photos: list[LabelledPhoto]) -> None:
     """Labels for larger photos, or with width and height swapped, spill out only to the right and below.
 
-    The photos in which none does are no better.
+    The photos in which none does are no better. A right box of a whole body may lie mostly below its photo.
     """
     beyond = before = 0
     for entry in photos:
-        centres = [(x + w / 2, y + h / 2) for x, y, w, h in filter(None, (item.box for item in entry.objects))]
-        beyond += any(x > entry.photo.width or y > entry.photo.height for x, y in centres)
-        before += any(x < 0 or y < 0 for x, y in centres)
+        boxes = [item.box for item in entry.objects if item.box]
+        beyond += any(x + w / 2 > entry.photo.width or y >= entry.photo.height for x, y, w, _ in boxes)
+        before += any(x + w / 2 < 0 or y + h / 2 < 0 for x, y, w, h in boxes)
     enough = sum(len(entry.objects) for entry in photos) >= FEW
     if enough and beyond >= max(FEW_SPILLING, MOST_SPILLING * len(photos), 5 * before):
         raise SegmillError(

@@ -14,14 +14,14 @@ from pycocotools import mask as coco
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.io.images import UnusableError, read_shrunk
 from segmill.engine.io.likeness import DETAIL_SIDE, plainly_differ
+from segmill.engine.sources.checks.second_formats import SAME_BOX
 from segmill.engine.sources.checks.versions import MOST_VERSIONS
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import rasterise, read_rles, read_segmentation
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
-SAME_OBJECT = 0.8  # the IoU of two masks, and of their boxes
-SAME_BOX = 0.9  # of two objects that have only boxes
+REPEATED = 0.8  # the IoU of two masks, and of their boxes
 MOST_COMPARED = 500  # objects in a photo
 LEAST_POINTS = 8  # in an outline that is on two photos by no chance
 OTHER_COLOUR = 40  # levels
@@ -37,7 +37,7 @@ def drop_repeats(entry: LabelledPhoto) -> None:
     kept = {id(item) for item in firsts.values()}
     for first, second in _look_alikes(list(firsts.values())):
         if first.segmentation and second.segmentation:
-            if id(first) in kept and _mask_iou(entry, first, second) >= SAME_OBJECT:
+            if id(first) in kept and _mask_iou(entry, first, second) >= REPEATED:
                 kept.discard(id(second))
         elif entry.split == "train" and not entry.fault:
             entry.fault = Skipped(entry.photo.name, "it has two boxes that may be one object's")
@@ -57,9 +57,9 @@ def _look_alikes(objects: list[LabelledObject]) -> Iterator[tuple[LabelledObject
         return
     boxes = np.array([item.box for item in boxed], float)
     overlaps = coco.iou(boxes, boxes, [0] * len(boxes))
-    for row, column in zip(*np.nonzero(overlaps >= SAME_OBJECT), strict=True):
+    for row, column in zip(*np.nonzero(overlaps >= REPEATED), strict=True):
         first, second = boxed[row], boxed[column]
-        least = SAME_OBJECT if first.segmentation and second.segmentation else SAME_BOX
+        least = REPEATED if first.segmentation and second.segmentation else SAME_BOX
         if row < column and first.category_id == second.category_id and overlaps[row, column] >= least:
             yield first, second
 

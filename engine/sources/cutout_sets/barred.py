@@ -1,5 +1,6 @@
 """Which files in a folder of cut-outs are not to be imported: those that are held out, or of a class in doubt."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
@@ -18,6 +19,7 @@ from segmill.engine.sources.finding.tree import folder_tree
 TWIN = "the same picture is in another category too"
 HELD_OUT = "in a validation or test split, or a copy of one that is"
 
+_FIRST = re.compile(r"1[ _-].*s\.")  # as in `1_grapes.png`
 _SEVERAL = re.compile(r"(?:[2-9]|two|three|four|five|several|many) (.+)")
 
 
@@ -49,19 +51,22 @@ def _misfiled(names: Collection[str]) -> dict[str, str]:
     """Those whose paths say that they may not be of their category. What all its paths say is just their habit."""
     sizes = Counter(name.partition("/")[0] for name in names)
     categories = set(map(spelling, sizes))
-    doubted = {name: reason for name in names if (reason := _doubt(name, categories))}
+    numbered = {name.partition("/")[0] for name in names if _FIRST.match(posixpath.basename(name))}
+    doubted = {name: reason for name in names if (reason := _doubt(name, categories, numbered))}
     counts = Counter((name.partition("/")[0], reason) for name, reason in doubted.items())
     habits = {key for key, count in counts.items() if count == sizes[key[0]]}
     return {name: reason for name, reason in doubted.items() if (name.partition("/")[0], reason) not in habits}
 
 
-def _doubt(name: str, categories: Container[str]) -> str:
+def _doubt(name: str, categories: Container[str], numbered: Container[str]) -> str:
+    """In the `numbered` folders, a number that begins a name only counts the files."""
     top, *inner, stem = map(spelling, stem_of(name).split("/"))
     denials = "negative", "negatives", "wrong class", f"not {top}", f"no {top}", f"non {top}"
     if any(is_set_aside(folder) or folder in denials for folder in inner):
         return SET_ASIDE
     called = stem.rstrip("0123456789 ")
-    if (counted := _SEVERAL.fullmatch(called)) and counted[1] != top and singular(counted[1]) == top:
+    counted = None if name.partition("/")[0] in numbered and called[:1].isdecimal() else _SEVERAL.fullmatch(called)
+    if counted and counted[1] != top and singular(counted[1]) == top:
         return "named as several objects"
     parts = re.split(" (?:and|with|of(?= .*s$)) ", called)
     things = [

@@ -41,7 +41,7 @@ class _Framed(NamedTuple):
     side: int  # the shorter, in the file's pixels
 
 
-def copies_among(folder: Path, files: Sequence[str]) -> Copies:
+def find_copies(folder: Path, files: Sequence[str]) -> Copies:
     files = files if len(files) <= MOST_COMPARED else []
     hashes = digests(folder, files)
     pictures = [Likeness(b"", cells) for cells in remembered("objects", _thumbnail, folder, files)]

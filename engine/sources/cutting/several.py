@@ -23,6 +23,7 @@ CLEAR = 0.15, 0.07  # of the largest piece's longer side: the gap beside a small
 LEAST_BOXED = 0.9  # of the whole box, that the largest piece's takes
 RULED = 0.1  # of the square on its longer side, that a line or a frame fills at most
 OWN_COLOURS = 0.3  # of a part that is not flat, that has colours of the largest piece
+OFF_AXIS = 0.04  # of the largest piece's width
 COMMON = 0.003  # of that piece, for each such colour
 SHARED_COLOUR = 0.25  # of the largest piece, that has a flat part's colour
 
@@ -61,11 +62,18 @@ def _is_part(rgb: Host, main: Host, rest: Host, gap: float) -> bool:
     share = rest.sum() / main.sum()
     if spread(rgb[rest]) >= FLAT:
         near = gap <= CLEAR[int(share >= LARGE_EXTRA)]
-        return bool(share < LEAST_EXTRA or (near and _share_in_palette(rgb[rest], rgb[main]) >= OWN_COLOURS))
+        belongs = _is_stacked(main, rest) or _share_in_palette(rgb[rest], rgb[main]) >= OWN_COLOURS
+        return bool(share < LEAST_EXTRA or (near and belongs))
     if share < LEAST_EXTRA and gap <= min(CLEAR):
         return True
     shared = (abs(rgb[main] - np.median(rgb[rest], 0)).max(1) < 2 * FLAT).mean()
     return bool(shared >= SHARED_COLOUR and rest.sum() >= RULED * max(_sides(rest)) ** 2)
+
+
+def _is_stacked(main: Host, rest: Host) -> bool:
+    """Whether they have one upright axis, as a bottle and its cap do where matting has taken the neck."""
+    (left, _, width, _), (start, _, span, _) = (cv2.boundingRect(mask.view(np.uint8)) for mask in (main, rest))
+    return abs(2 * (start - left) + span - width) <= 2 * OFF_AXIS * width
 
 
 def _share_in_palette(colours: Host, others: Host) -> float:

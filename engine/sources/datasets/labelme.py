@@ -41,6 +41,7 @@ _UNKEPT = ("description", "difficult", "score", "attributes")
 _SCORE = re.compile(r'"score":\s*(0\.\d+)(?![\de])')
 _CIRCLE_POINTS = 96
 _REACH = 1e7
+_OTHER_PICTURE = "its photo is not the picture that it was labelled on (if the labels fit, set imageData to null)"
 
 
 class _Shape(msgspec.Struct):
@@ -91,7 +92,7 @@ def read(tree: Tree) -> LabelledDataset:
             drafts[name].fault = Skipped(printable(name), "it is named after one photo, but its imagePath is another")
     embedded = {name: file for name, file in pairs.photos.items() if drafts[name].embedded}
     for name in _of_other_pictures(tree.root, embedded):
-        drafts[name].fault = Skipped(printable(name), "its photo is not the picture that it was labelled on")
+        drafts[name].fault = Skipped(printable(name), _OTHER_PICTURE)
     outlined = {label for draft in drafts.values() for label, _ in draft.objects}.difference(NO_CLASS)
     for name, draft in drafts.items():
         if not draft.fault and outlined.intersection(draft.lone_marks):

@@ -203,11 +203,15 @@ def _take_pieces(entry: LabelledPhoto, class_ids: Host) -> None:
 
 
 def _slips(objects: list[LabelledObject]) -> set[str]:
-    """The ids of specks beside far larger objects. Several of a class that are over a pixel thick are objects."""
+    """The ids of specks beside far larger objects.
+
+    Several that are over a pixel thick, of a class that has nothing large, are objects.
+    """
     sides = {item.id: item.box[2:] for item in objects if item.box}
     most = min(SPECK, max(map(max, sides.values()), default=0) / 10)
     specks = [item for item in objects if max(sides[item.id]) <= most]
-    counts = Counter(item.category_id for item in specks if min(sides[item.id]) > 1)
+    larger = {item.category_id for item in objects if max(sides[item.id]) > 10 * SPECK}
+    counts = Counter(item.category_id for item in specks if min(sides[item.id]) > 1 and item.category_id not in larger)
     return {item.id for item in specks if counts[item.category_id] < FEW_SPECKS}
 
 

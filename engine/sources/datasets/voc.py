@@ -17,7 +17,7 @@ from segmill.engine.io.images import SUFFIXES, UnusableError, read_ids
 from segmill.engine.sources import id_masks
 from segmill.engine.sources.checks.box_outlines import refuse_stray_masks
 from segmill.engine.sources.checks.mask_checks import require_one_palette
-from segmill.engine.sources.checks.second_formats import SAME_BOX, doubt_unboxed
+from segmill.engine.sources.checks.second_formats import SAME_BOX, SAME_OBJECT, doubt_unboxed
 from segmill.engine.sources.class_files import ClassFile, class_name, find_class_file
 from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.drafts import Draft, assemble, find_photos, read_drafts
@@ -29,7 +29,6 @@ from segmill.engine.sources.source import Skipped
 
 MAX_BYTES = 64 << 20
 AS_GOOD = 0.1  # of IoU: a box that fits a mask so much worse than another may still be its own
-SAME_OBJECT = 0.5  # the IoU of a box and a mask's bounds
 
 _MASK_FOLDER = re.compile(r"(?:^|(?<=/))segmentation(object|class)/", re.IGNORECASE)
 _ROOT = re.compile(rb"<annotation[\s>/]")

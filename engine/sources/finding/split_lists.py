@@ -28,6 +28,8 @@ from segmill.engine.sources.labelled import LabelledPhoto, photo_entry
 from segmill.engine.sources.source import Skipped
 from segmill.engine.wording import counted
 
+MOST_NUMBERS = 0.7  # of a list of numbers, that must be photos'. Some photos may have been deleted since
+
 _PHOTO = re.compile(rf"(.*?({'|'.join(map(re.escape, SUFFIXES))}))(\s.*)?", re.IGNORECASE)
 _LABEL_SUFFIX = re.compile(r"\.(xml|json|txt)$", re.IGNORECASE)
 _IMAGE_SETS = re.compile(r"(^|(?<=/))imagesets/.*", re.IGNORECASE)
@@ -51,7 +53,8 @@ def _found(tree: Tree, name: str, lines: Iterable[str], known: Collection[str]) 
     shared = _shared_folder(known)
     namesakes = _by_name(known)
     in_folders = cache(partial(_by_folder, known))
-    plain = posixpath.join(posixpath.dirname(name), name.rpartition("_")[2])  # `val.txt`, for VOC's `dog_val.txt`
+    folder, own_name = posixpath.split(name)
+    plain = posixpath.join(folder, own_name.rpartition("_")[2])  # `val.txt`, for VOC's `dog_val.txt`
     flagged = split_of_list(name) not in (None, "train") and plain not in tree.names
     found = []
     unknown = []
@@ -220,8 +223,8 @@ def _listings(
         numbers = [] if found or stem.endswith(("idx", "indices")) else list(map(str.strip, tree.lines(name)))
         if numbers and all(map(str.isdecimal, numbers)):  # images' ids, or the numbers that end their names
             numbered = by_text if stem.endswith("ids") else _by_number(photos)
-            if numbered.keys() >= set(numbers):
-                found, notes = _found(tree, name, map(numbered.__getitem__, numbers), known)
+            if len(numbered.keys() & numbers) >= MOST_NUMBERS * len(set(numbers)):
+                found, notes = _found(tree, name, (numbered.get(number, number) for number in numbers), known)
         yield name, split, found, notes
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
         files = by_id if split_of_list(name) else by_text  # a `test.csv` may number its own rows

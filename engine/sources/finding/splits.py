@@ -100,9 +100,10 @@ def held_out_siblings(file: Path) -> dict[Path, Split]:
     """Of a training file, those beside it that are named alike: `instances_val.json` for `instances_train.json`."""
     if split_of_stem(file.stem) != "train" or _DOUBLE.search(file.stem):
         return {}
-    rest = re.sub("train(ing)?", "", file.name.casefold())
-    alike = (path for path in sorted(file.parent.iterdir()) if _HELD_OUT_WORD.sub("", path.name.casefold()) == rest)
-    return {path: split for path in alike if (split := split_of_list(path.name))}
+    rest = map(re.escape, re.split("train(?:ing)?", file.name.casefold()))
+    pattern = re.compile(f"(?:train(?:ing)?|{_HELD_OUT_WORD.pattern})".join(rest))
+    alike = (path for path in sorted(file.parent.iterdir()) if path != file and pattern.fullmatch(path.name.casefold()))
+    return {path: split for path in alike if (split := split_of_list(path.name)) and split != "train"}
 
 
 def split_of_list(name: str) -> Split | None:

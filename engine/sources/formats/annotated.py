@@ -133,15 +133,16 @@ class AnnotatedPhoto:
     def _patch(self, item: LabelledObject, ids: Host | None) -> Patch:
         size = self.photo.width, self.photo.height
         if ids is not None:
-            patch = patch_of((ids == (int(item.id) if item.id.isdecimal() else -1)).view(np.uint8))
+            mask = (ids == (int(item.id) if item.id.isdecimal() else -1)).view(np.uint8)
         elif item.shape == "mask":
-            patch = patch_of(with_holes(read_segmentation(item.segmentation, *size), *size))
+            mask = with_holes(read_segmentation(item.segmentation, *size), *size)
         else:
             raise UnusableError(_NO_MASK[item.shape])
+        patch = patch_of(mask)
         if not patch.mask.size:
             raise UnusableError("an empty mask")
         bounds = patch.left, patch.top, *patch.mask.shape[::-1]
-        require_in_box(bounds, item.box)
+        require_in_box(bounds, item.box, lambda: mask)
         require_whole(bounds, inside(item.box, *size))
         return patch
 

@@ -15,7 +15,7 @@ from segmill.engine.io.likeness import Likeness, thumbnail
 from segmill.engine.language.inflection import spelt_alike
 from segmill.engine.models.sam.matting import SamMatting
 from segmill.engine.sources.cutout_sets.barred import barred_files
-from segmill.engine.sources.cutout_sets.copies import copies_among
+from segmill.engine.sources.cutout_sets.copies import find_copies
 from segmill.engine.sources.cutout_sets.folders import Folder, categories_of, refuse_archives_of_one_category
 from segmill.engine.sources.cutout_sets.metadata import Metadata, find_metadata, keys_of, read_metadata
 from segmill.engine.sources.cutting.boxes import SAM, load_sam
@@ -107,7 +107,7 @@ def folder_source(
     unmatched = sorted(set(entries) - set(keys.values()))
     hashes = dict(zip(on_disk, digests(folder, list(on_disk)), strict=True))
     files = [*((on_disk[file], digest) for file, digest in hashes.items()), *in_archives]
-    copies = copies_among(folder, list(on_disk))
+    copies = find_copies(folder, list(on_disk))
     barred = barred_files(folder, on_disk, files, copies)
 
     def items() -> Iterator[Item]:

@@ -12,6 +12,7 @@ from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import rasterise, read_segmentation, rle_json
 from segmill.engine.sources.source import Skipped
+from segmill.kernels.arrays import Host
 
 SAMPLED = 200  # photos
 FEW = 3  # holes
@@ -30,16 +31,22 @@ def cut_holes(photos: Sequence[LabelledPhoto]) -> None:
 
 
 def _is_clockwise(item: LabelledObject) -> bool:
-    points = np.array(msgspec.json.decode(item.segmentation), np.float32).reshape(-1, 2)
-    return cv2.contourArea(points, oriented=True) > 0
+    return cv2.contourArea(_points(item), oriented=True) > 0
+
+
+def _points(item: LabelledObject) -> Host:
+    return np.array(msgspec.json.decode(item.segmentation), np.float32).reshape(-1, 2)
 
 
 def _around(item: LabelledObject, others: Sequence[LabelledObject]) -> LabelledObject | None:
-    """The least of its class whose box holds its own."""
+    """The least of its class whose outline holds its own."""
 
     def holds(other: LabelledObject) -> bool:
         (x, y, w, h), (left, top, width, height) = item.box or (0, 0, 0, 0), other.box or (0, 0, 0, 0)
-        return left < x and top < y and x + w < left + width and y + h < top + height
+        if not (left < x and top < y and x + w < left + width and y + h < top + height):
+            return False
+        outline = _points(other)
+        return all(cv2.pointPolygonTest(outline, point, False) >= 0 for point in _points(item).tolist())
 
     around = (other for other in others if other.category_id == item.category_id and holds(other))
     return min(around, key=lambda other: other.box[2] if other.box else 0, default=None)
