@@ -4,7 +4,7 @@
 
 The real composer runs, with its helper processes and threads, but the device's steps only hand back results that were
 recorded before. So this counts planning, reads, alpha decoding, labels, expressions, JSON, tar, checksums, the write
-and the passing of data. It leaves out the launches, the copies over the bus, and what DALI and nvJPEG do on the host.
+and the passing of data. It leaves out the launches, the copies over the bus, and what the codecs do on the host.
 Cold is a bank of two million rows with the cache off.
 """
 
@@ -105,7 +105,7 @@ def main():
             print(f"{name}, CPU ms an image: { ({part: ms for part, ms in spent.items() if ms}) }")
             total = verdict(f"{name}: in all", spent["process"] + spent["helpers"], most=most)
             figures[name] = {"total_ms": total, **{part: ms for part, ms in spent.items() if ms}}
-        helpers = machine_for(Backends("meta", "dali", "triton"), CORES, 0).helpers
+        helpers = machine_for(Backends("meta", "triton", "triton"), CORES, 0).helpers
         # The writers hold the interpreter's lock only for their headers, and each has a shard of its own.
         warm = figures["warm"]
         writers = sum(ms for part, ms in warm.items() if part.startswith("write"))

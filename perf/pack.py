@@ -34,11 +34,11 @@ GROUPS = [
         "inflect jaraco.functools more-itertools typeguard typing-extensions",
         "nothing runs",
     ),
-    Group("nvJPEG", "nvidia-nvimgcodec-cu13 nvidia-nvjpeg", "the encoders have no floor", "core"),
+    Group("nvJPEG", "nvidia-nvimgcodec-cu13 nvidia-nvjpeg", "the codecs have no baseline", "core"),
     Group(
         "DALI",
         "nvidia-dali-cuda130 nvidia-libnvcomp-cu13 astunparse gast libcst makefun nvtx optree wheel",
-        "cold runs decode on the CPU",
+        "DALI is not measured",
         "nvJPEG",
     ),
     Group("models", "diffusers", "`perf/gpu models` doesn't run", "core"),

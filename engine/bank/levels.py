@@ -10,12 +10,26 @@ from segmill.kernels.records import OWNING_ALPHA
 SMALLEST = 8  # halving stops when neither side is longer
 UNSEEN = 16  # the alpha of a line that no longer shows
 SOLID = 200  # alpha that is still in the mask once the level is resampled
+HAIRLINE = 0.2  # squares of 2x2 in the mask, for each pixel. A line that is two wide has 0.5
 FADED = 0.7  # of its alpha at full size: a part that is left with less is thin
 
 
 def level_size(width: int, height: int, level: int) -> tuple[int, int]:
     """An odd side is padded with transparency, so that a level is at exactly 1 / 2**level of the scale."""
     return -(-width >> level), -(-height >> level)
+
+
+def widened(rgba: Host) -> Host:
+    """An object that is mostly one pixel wide, as a traced crack is, becomes two. Resampled, it would be dots."""
+    mask = (rgba[..., 3] >= OWNING_ALPHA).view(np.uint8)
+    wide = cv2.erode(mask, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    if cv2.countNonZero(wide) >= HAIRLINE * cv2.countNonZero(mask):
+        return rgba
+    padded = np.pad(rgba, ((0, 1), (0, 1), (0, 0)))
+    for axis in (0, 1):
+        shifted = np.roll(padded, 1, axis)
+        padded = np.where(shifted[..., 3:] > padded[..., 3:], shifted, padded)
+    return padded
 
 
 def pyramid(rgba: Host) -> list[Host]:

@@ -15,7 +15,7 @@ from segmill.engine.bank.colour import borne_out, colour_pair, dominant_colour, 
 from segmill.engine.bank.dirt import FAINT, VISIBLE, without_dirt
 from segmill.engine.bank.effects import DARK, without_effects
 from segmill.engine.bank.format import GRID, Appearance, Level, Segment
-from segmill.engine.bank.levels import pyramid
+from segmill.engine.bank.levels import pyramid, widened
 from segmill.engine.io.images import UnusableError
 from segmill.kernels.arrays import Host
 from segmill.kernels.records import MAX_SIDE, OWNING_ALPHA
@@ -79,7 +79,8 @@ def prepare(cutout: Cutout, min_area: int = MIN_AREA) -> Prepared:
         raise UnusableError(f"a speck, under {min_area} pixels" if area else "an empty mask")
     if area < LEAST_SOLID * np.count_nonzero(alpha >= OWNING_ALPHA // 2) or _outgrows_mask(rgba):
         raise UnusableError("mostly see-through, so that its mask would miss most of it")
-    x, y, width, height = cv2.boundingRect((alpha >= FAINT).view(np.uint8))
+    rgba = widened(rgba)
+    x, y, width, height = cv2.boundingRect((rgba[..., 3] >= FAINT).view(np.uint8))
     levels = [level for level in pyramid(rgba[y : y + height, x : x + width]) if max(level.shape) <= MAX_SIDE]
     mask = (levels[0][..., 3] >= OWNING_ALPHA).astype(np.float32)
     coarse = cv2.resize(mask, (GRID, GRID), interpolation=cv2.INTER_AREA)

@@ -1,9 +1,11 @@
 """A scene's PNG masks: its host's own, void and all, with the pasted objects in the dataset's values or colours."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from statistics import mode
 
 import cv2
 import numpy as np
@@ -22,6 +24,8 @@ from segmill.exporters.extending.id_image import IdImage, Ink, voc_colour
 from segmill.exporters.extending.target import Target, beside, stem
 from segmill.exporters.masks.bitmaps import boxed_mask, full_masks
 from segmill.kernels.arrays import Host
+
+VOTERS = 7  # photos
 
 _EVERYWHERE = np.s_[:, :]
 
@@ -104,18 +108,18 @@ class Painter:
         return self._learned_inks()
 
     def _learned_inks(self) -> dict[int, Ink]:
-        """What most pixels of each class's first object have."""
-        inks = dict[int, Ink]()
+        """What most pixels of each class's objects have, in most of its first few photos."""
+        votes = defaultdict[int, list[Ink]](list)
         for entry in self._usable:
             name = self._by_kind(entry).get("classes")
             size = entry.photo.width, entry.photo.height
-            for item in entry.objects:
-                if name and item.segmentation and item.category_id is not None and item.category_id not in inks:
+            for item in {item.category_id: item for item in entry.objects if item.segmentation}.values():
+                if name and item.category_id is not None and len(votes[item.category_id]) < VOTERS:
                     image = IdImage(self._target.root / name, size)
                     mask = rasterise(read_segmentation(item.segmentation, *size), *size)
                     values, counts = np.unique(image.values[mask > 0], return_counts=True)
-                    inks[item.category_id] = image.ink_of(int(values[counts.argmax()]))
-        return inks
+                    votes[item.category_id].append(image.ink_of(int(values[counts.argmax()])))
+        return {category_id: mode(inks) for category_id, inks in votes.items()}
 
 
 def _leave_gap(image: IdImage, item: SceneObject, ink: Ink, ground: Ink, sample: Sample) -> None:

@@ -249,6 +249,16 @@ def test_in_a_binary_mask_objects_that_touch_stay_apart(tmp_path):
     assert sum(len(entry.objects) for entry in open_dataset(tmp_path / "out").photos) >= summary.classes[0].after > 20
 
 
+def test_one_odd_mask_does_not_set_the_value_of_pasted_objects(tmp_path):
+    for stem, value in zip("abc", (76, 255, 255), strict=True):
+        save_image(tmp_path / f"in/images/{stem}.png", made.pixels(stem))
+        save_image(tmp_path / f"in/masks/{stem}.png", made.painted(stem, lambda *_, value=value: value))
+    made.put(tmp_path / "in/classes.txt", "zebra")
+    run(tmp_path / "in", tmp_path / "out")
+    new = [path for path in (tmp_path / "out/masks").iterdir() if len(path.stem) > 1]
+    assert len(new) == COUNT and all(np.max(Image.open(path)) == 255 for path in new)
+
+
 def test_cutouts_and_backgrounds_add_to_the_datasets_own(tmp_path):
     source = made.labelme(tmp_path / "in")
     save_image(tmp_path / "cutouts" / "Bee" / "1.png", block(30, 30, COLOURS[3]))

@@ -25,16 +25,17 @@ from segmill.engine.sources.coco_parts import joined_categories, stated_split, w
 from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
-from segmill.engine.sources.finding.split_lists import apply_lists
+from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_listed
 from segmill.engine.sources.finding.splits import (
     Split,
     held_out_siblings,
     split_of_folder,
     split_of_list,
     split_of_path,
+    split_of_stem,
     strictest,
 )
-from segmill.engine.sources.finding.tree import Tree, sample
+from segmill.engine.sources.finding.tree import Tree, folder_tree, sample
 from segmill.engine.sources.labelled import (
     UNSURE,
     Box,
@@ -53,6 +54,7 @@ SAMPLED = 6  # photos by which a folder is judged
 
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
 _OTHER_TASKS = ("person_keypoints_", "captions_", "stuff_", "panoptic_", "labels_", "image_info_")
+_LISTS = "val.txt", "valid.txt", "validation.txt", "test.txt"
 _OUTSIDE = re.compile(rb'"outside"\s*:\s*true')  # CVAT's, of a tracked object
 _DIGIT = re.compile(rb"\d")
 
@@ -75,6 +77,9 @@ def read_file(path: Path, beside: Beside) -> LabelledDataset:
         dataset = _dataset(path, content, *_find_photos(path, content), beside.masks)
     for sibling, split in held_out_siblings(path).items():
         _hold_out(dataset, sibling, split)
+    for name in () if split_of_stem(path.stem) else _LISTS:
+        if path.with_name(name).is_file():
+            hold_out_listed(folder_tree(path.parent, [name]), dataset.photos, name)
     return dataset
 
 

@@ -20,7 +20,7 @@ from segmill.engine.sources.coco_file import fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
-from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_tests, split_lists
+from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_listed, split_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
@@ -135,7 +135,7 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
         if set(splits.values()) == {"train"}:
             notes += apply_lists(tree, photos, only_hold_out=True)
         elif "test" not in splits.values():
-            hold_out_tests(tree, photos)
+            hold_out_listed(tree, photos, "test.txt")  # which a data.yaml need not name
     else:
         files = [file for file in files if file in labels or file in pairs.tied]
         photos = [photo_entry(file, labels.get(file, ""), split_of_path(file)) for file in files]

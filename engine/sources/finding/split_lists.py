@@ -199,15 +199,15 @@ def listed_as_held_out(tree: Tree, files: Collection[str]) -> set[str]:
     return {entry.file for entry in photos if entry.split != "train"}
 
 
-def hold_out_tests(tree: Tree, photos: Sequence[LabelledPhoto]) -> None:
-    """A data.yaml needs no test split, so a `test.txt` at the top counts without it, unless it lists every photo."""
-    if "test.txt" not in tree.names:
+def hold_out_listed(tree: Tree, photos: Sequence[LabelledPhoto], name: str) -> None:
+    """By one list beside the file that was asked for, if it is there, unless it has every photo."""
+    if name not in tree.names:
         return
-    tests = set(listed(tree, "test.txt", {bare(entry.file) for entry in photos})[0])
+    held_out = set(listed(tree, name, {bare(entry.file) for entry in photos})[0])
     training = [entry for entry in photos if entry.split == "train"]
-    shared = [entry for entry in training if bare(entry.file) in tests]
+    shared = [entry for entry in training if bare(entry.file) in held_out]
     for entry in shared if len(shared) < len(training) else ():
-        entry.split = "test"
+        entry.split = _plain_split(name) or "test"
 
 
 def _listings(

@@ -97,13 +97,19 @@ def split_of_stem(stem: str) -> Split | None:
 
 
 def held_out_siblings(file: Path) -> dict[Path, Split]:
-    """Of a training file, those beside it that are named alike: `instances_val.json` for `instances_train.json`."""
-    if split_of_stem(file.stem) != "train" or _DOUBLE.search(file.stem):
+    """Those beside a file that are named alike but for the split, or for the split alone.
+
+    `instances_train.json` has `instances_val.json`, and `labels.json` has `labels_test.json`. Both have `val.json`.
+    """
+    if split_of_stem(file.stem) not in (None, "train") or _DOUBLE.search(file.stem):
         return {}
-    rest = map(re.escape, re.split("train(?:ing)?", file.name.casefold()))
-    pattern = re.compile(f"(?:train(?:ing)?|{_HELD_OUT_WORD.pattern})".join(rest))
-    alike = (path for path in sorted(file.parent.iterdir()) if path != file and pattern.fullmatch(path.name.casefold()))
-    return {path: split for path in alike if (split := split_of_list(path.name)) and split != "train"}
+    stem = file.stem.casefold()
+    word = f"(?:{_HELD_OUT_WORD.pattern})"
+    alike = f"(?:train(?:ing)?|{word})".join(map(re.escape, re.split("train(?:ing)?", stem)))
+    pattern = re.compile(f"{alike}|(?:{re.escape(stem)}[ ._-])?{word}")
+    others = (path for path in sorted(file.parent.iterdir()) if path != file and path.suffix == file.suffix)
+    splits = ((path, split_of_list(path.name)) for path in others if pattern.fullmatch(path.stem.casefold()))
+    return {path: split for path, split in splits if split and split != "train"}
 
 
 def split_of_list(name: str) -> Split | None:

@@ -312,6 +312,18 @@ def test_a_run_says_when_its_silhouettes_show_on_no_background(tmp_path):
     assert any("flat in the backgrounds' own colour" in note for note in scenes.notes)
 
 
+def test_a_traced_crack_stays_in_one_piece(tmp_path):
+    trace = np.cumsum(np.random.default_rng(0).integers((2, -3), (8, 8), (30, 2)), 0, np.int32) + 20
+    crack = cv2.polylines(np.zeros((200, 200, 4), np.uint8), [trace], False, (90, 60, 30, 255))
+    save_image(tmp_path / "cutouts/crack/a.png", crack)
+    import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
+    scenes = scenes_of(
+        tmp_path / "bank", 20, {"layout.rotate": 1, "layout.size_shares": [1, 0, 0]}, size=400, objects=1
+    )
+    pieces = [cv2.connectedComponents(mask.view(np.uint8))[0] - 1 for mask in masks_of(scenes, "crack")]
+    assert len(pieces) == 20 and np.median(pieces) == 1
+
+
 def test_masks_that_were_painted_from_boxes_are_not_turned(tmp_path):
     for stem in "abc":
         save_image(tmp_path / f"set/images/{stem}.png", np.random.default_rng(ord(stem)).integers(0, 256, (64, 64, 3)))

@@ -47,6 +47,13 @@ def test_a_file_that_is_given_by_name_is_used_whatever_its_split(tmp_path):
         open_dataset(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["test.json", "labels_val.json", "val.txt"])
+def test_a_file_of_all_the_photos_heeds_a_split_beside_it(tmp_path, name):
+    path = alone(tmp_path, made.coco_content("ab"), "labels.json")
+    made.put(path.with_name(name), "b.png" if name.endswith(".txt") else made.coco_content("b"))
+    assert [entry.photo.name for entry in open_dataset(path).training] == ["a.png"]
+
+
 def test_a_photo_that_several_files_label(tmp_path):
     made.coco(tmp_path, "images", "annotations/instances_{}.json")
     put(tmp_path / "annotations" / "all.json", made.coco_content("abcd"))
