@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image, PngImagePlugin
 from pycocotools import mask as coco
 
@@ -35,3 +36,8 @@ def block(width, height, colour=(200, 30, 30), margin=3):
 
 def files_in(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def slow(*values):
+    """A costly case of a test whose other cases always run."""
+    return pytest.param(*values, marks=pytest.mark.slow)

@@ -70,7 +70,7 @@ def test_the_script_goes_on_after_steps_that_hang_or_fail(tmp_path):
     done = subprocess.run([tmp_path / "perf" / "gpu"], env=environment, capture_output=True, timeout=40)
     log = (tmp_path / "out" / "gpu.log").read_text()
     ran = [line.removeprefix("ran ") for line in log.splitlines() if line.startswith("ran ")]
-    assert ran[:4] == ["pip", "perf.steady", "perf.encoders", "pytest"]
+    assert ran[:5] == ["pip", "perf.steady", "perf.encoders", "perf.decoders", "pytest"]
     assert ran[-1] == "perf.compose"
     assert log.endswith("2 failed\n   perf.encoders: stopped after 2 s\n   perf.kernels: failed\n")
     assert done.returncode == 1

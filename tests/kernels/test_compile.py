@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.kernels.hopper import compile_for_h100
+from tests.support import slow
 
 pytest.importorskip("triton")
 
@@ -56,7 +57,7 @@ def test_the_jpeg_transform_moves_16_bytes_at_a_time():
     assert code.count("BAR.SYNC") < 16
 
 
-@pytest.mark.parametrize("side", ["i32 odd", 1])  # a launch makes a constant of a 1
+@pytest.mark.parametrize("side", ["i32 odd", slow(1)])  # a launch makes a constant of a 1
 def test_the_jpeg_transform_for_any_width_has_no_spills(side):
     assert " STACK:0 " in transform(wide=False, side=side)
 

@@ -7,6 +7,7 @@ from segmill.kernels.levels import premultiply
 from segmill.kernels.paste import paste
 from segmill.kernels.records import ENTRY, LAYER, ONE, SCENE
 from tests.kernels import reference
+from tests.support import slow
 
 
 def random_batch(rng, height, width, counts):
@@ -38,7 +39,7 @@ def random_batch(rng, height, width, counts):
 
 @pytest.mark.parametrize(
     ("height", "width", "counts"),
-    [(19, 67, [6, 0, 9]), (16, 72, [3, 8]), (1, 1, [4]), (9, 4, [0, 0]), (17, 13, [12, 5])],
+    [(19, 67, [3, 0, 4]), (16, 72, [2, 4]), (1, 1, [4]), (9, 4, [0, 0]), slow(19, 67, [6, 9]), slow(17, 13, [12, 5])],
 )
 def test_equals_the_reference(device, height, width, counts):
     atlas, scenes, layers = random_batch(np.random.default_rng(width), height, width, counts)

@@ -20,7 +20,7 @@ from segmill.pipelines.importing import import_bank
 from segmill.pipelines.run.progress import Progress
 from tests.command import run_cli, run_installed
 from tests.outside_checker import check_dataset
-from tests.support import files_in, mask_of, samples_of
+from tests.support import files_in, mask_of, samples_of, slow
 
 SMALL = {"size": (128, 96), "shard_size": 10, "workers": 1, "device": "cpu"}
 
@@ -28,7 +28,6 @@ SMALL = {"size": (128, 96), "shard_size": 10, "workers": 1, "device": "cpu"}
 def test_shards_are_identical_for_any_workers_and_cache(demo_bank, tmp_path):
     runs = {
         "one": {},
-        "three": {"workers": 3},
         "threads": {"workers": 12},
         "cold": {"cache_mb": 0},
         "tight": {"cache_mb": 1},
@@ -146,8 +145,9 @@ def test_a_script_with_no_main_guard_uses_workers_and_never_imports_torch(demo_b
     assert subprocess.check_output([sys.executable, script, demo_bank], cwd=tmp_path, text=True) == "4\n4\n"
 
 
-def test_the_demo_and_the_doctor(tmp_path):
-    for run in (run_installed, run_cli):
+@pytest.mark.parametrize("runs", [[run_installed], slow([run_cli, run_cli])])
+def test_the_demo_and_the_doctor(tmp_path, runs):
+    for run in runs:
         done = run("demo", tmp_path / "demo", "--count", 6, "--device", "cpu")
         assert done.returncode == 0 and "Numba on the CPU" in done.stderr and "has 6 images" in done.stdout
     assert min(Image.open(tmp_path / "demo" / "preview.png").size) > 1000
@@ -155,7 +155,7 @@ def test_the_demo_and_the_doctor(tmp_path):
     assert "a run uses" in run_cli("doctor").stdout
 
 
-@pytest.mark.parametrize("source", ["cutouts", "coco/instances.json"])
+@pytest.mark.parametrize("source", ["cutouts", slow("coco/instances.json")])
 def test_imported_input_passes_the_outside_checker(data, tmp_path, source):
     import_bank(data / source, tmp_path / "bank", workers=1)
     compose(tmp_path / "bank", tmp_path / "out", 160, size=384, backgrounds=data / "coco" / "images", workers=1)

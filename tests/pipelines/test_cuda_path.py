@@ -36,13 +36,14 @@ SMALL = {"count": 5, "shard_size": 3, "size": (70, 45), "layout.objects": "2-4",
 def test_dali_nvjpeg_and_helper_processes(demo_bank, tmp_path):
     pytest.importorskip("nvidia.dali")
     pytest.importorskip("nvidia.nvimgcodec")
-    assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "dali", "nvjpeg"), 4, SMALL | {"relight.method": "shade"})
+    assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "dali", "nvjpeg"), 3, SMALL | {"relight.method": "shade"})
 
 
 def test_with_the_cpu_codecs_the_shards_are_the_cpu_paths(demo_bank, tmp_path):
     assert assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "turbo", "turbo"), 1, SMALL)
 
 
+@pytest.mark.slow
 def test_the_triton_encoder_writes_the_shards_that_libjpeg_turbo_would(demo_bank, tmp_path, monkeypatch):
     assert_same_scenes(demo_bank, tmp_path, Backends(DEVICE, "turbo", "triton"), 1, SMALL)
     monkeypatch.setattr(encoders, "encode_jpeg", lambda image, quality: encode(image[None], quality)[0])

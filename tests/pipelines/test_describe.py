@@ -20,7 +20,7 @@ from segmill.pipelines.describe import describe
 from tests.command import run_installed
 from tests.mock_llm import HANG_UP, MODEL, STALL, in_turn, mock_llm, refusal
 from tests.outside_checker import check_dataset
-from tests.support import samples_of
+from tests.support import samples_of, slow
 
 
 def writer(prompt):
@@ -114,7 +114,7 @@ def test_a_server_that_goes_bad_loses_nothing(dataset, described, mock, tmp_path
     assert shards_of(tmp_path) == shards_of(described[0])
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [slow(signal.SIGINT), signal.SIGKILL])
 def test_a_stopped_job_loses_nothing(dataset, described, mock, tmp_path, stop):
     mock.answer = in_turn(*[writer] * 14, STALL)
     command = [Path(sys.executable).with_name("segmill"), "describe", dataset, tmp_path]

@@ -94,6 +94,7 @@ def test_parts_and_a_limit_cut_across_shards(dataset, tmp_path):
         assert set(contents(folder)) == {"instances.json", *(f"images/{i['file_name']}" for i in part["images"])}
 
 
+@pytest.mark.slow
 def test_workers_change_no_byte(dataset, tmp_path):
     for workers in (1, 2):
         export(dataset, tmp_path / str(workers), "lvis", part_size=12, max_negatives=2, workers=workers)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,7 +19,7 @@ from segmill.pipelines.compose import compose
 from segmill.pipelines.run.placement import placement
 from segmill.pipelines.verify import verify
 from tests.command import run_cli
-from tests.support import files_in
+from tests.support import files_in, slow
 
 COUNT = 1200
 SETTINGS = {"size": 128, "shard_size": 40}
@@ -66,7 +67,7 @@ def assert_only_whole_shards(out, whole):
     assert all(path.read_bytes() == whole[path.name] for path in out.glob("*.tar"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM), slow(signal.SIGKILL)])
 def test_a_signal(demo_bank, tmp_path, whole, number):
     with running(demo_bank, tmp_path) as (job, _):
         (os.killpg if number == signal.SIGINT else os.kill)(job.pid, number)
@@ -132,7 +133,8 @@ def test_fifty_kills_change_nothing(demo_bank, tmp_path, whole):
 
 def test_a_full_disk(demo_bank, tmp_path, whole):
     compose(demo_bank, tmp_path, 80, workers=1, device="cpu", **SETTINGS)
-    job = start(demo_bank, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (200_000, 200_000))
+    job = start(demo_bank, tmp_path, "--workers", 1, preexec_fn=limit)
     errors = job.communicate(timeout=120)[1]
     assert job.returncode == 1 and "File too large" in errors and "Traceback" not in errors
     assert_only_whole_shards(tmp_path, whole)

@@ -30,7 +30,7 @@ from segmill.pipelines.generate.recipe import generate_settings
 from segmill.pipelines.importing import import_bank
 from tests.engine.models.stand_in import stand_in_target
 from tests.mock_llm import mock_llm
-from tests.support import block, samples_of, save_image
+from tests.support import block, samples_of, save_image, slow
 from tests.tiny_models import save_random_flux, save_random_isnet, save_tiny_clip, save_tiny_sam, save_tiny_siglip
 
 RECIPE = """
@@ -91,7 +91,9 @@ def test_names_to_shards(recipe, whole, tmp_path):
     assert len(pasted) == 12 and set(pasted) <= {"dog", "mug", "café chair"}
 
 
-@pytest.mark.parametrize(("where", "calls", "kept"), [((ImageGenerator, "pictures"), 2, 8), ((Ledger, "add"), 6, 0)])
+@pytest.mark.parametrize(
+    ("where", "calls", "kept"), [((ImageGenerator, "pictures"), 2, 8), slow((Ledger, "add"), 6, 0)]
+)
 def test_an_interrupted_job_opens_and_resumes_to_the_same_bytes(recipe, whole, tmp_path, where, calls, kept):
     real = getattr(*where)
     count = iter(range(100))
@@ -119,6 +121,7 @@ def test_adding_draws_only_what_is_new_and_changes_nothing(recipe, whole, tmp_pa
     np.testing.assert_array_equal(Bank(bank).scores("clip"), [*Bank(whole).scores("clip"), *[np.nan] * 8])
 
 
+@pytest.mark.slow
 def test_adding_to_an_imported_bank_keeps_ids_and_its_list_of_skipped(recipe, tmp_path):
     save_image(tmp_path / "cuts/dog/a.png", block(20, 20)), save_image(tmp_path / "cuts/dog/b.png", block(2, 2))
     (tmp_path / "ids.json").write_text('{"dog": 18}')
@@ -136,6 +139,7 @@ def test_adding_to_an_imported_bank_keeps_ids_and_its_list_of_skipped(recipe, tm
     assert reasons == ["a speck, under 100 pixels", *["fills the frame"] * 8]
 
 
+@pytest.mark.slow
 def test_the_command_with_a_language_model(recipe, tmp_path):
     (tmp_path / "names.txt").write_text("mug")
     entry = {"description": "A tall red mug", "short_phrase": "red mug", "features": ["glossy"]}
@@ -215,6 +219,7 @@ def test_every_network_builds_in_tensorrt_and_matches_in_onnx_runtime(recipe, wh
         assert transformer.key.precision == "fp8" and 0.001 < transformer.error < 0.2 and target.trt.built == 9
 
 
+@pytest.mark.slow
 def test_rejected_pictures_are_drawn_again_only_under_other_limits(recipe, tmp_path):
     strict = {"rejection.min_area": 0.999, "clip": ""}
     runs = [run(recipe, tmp_path / "bank", "Pets:\n- dog\n---", **own) for own in (strict, strict, {"clip": ""})]

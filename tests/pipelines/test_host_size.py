@@ -61,6 +61,7 @@ def test_photos_and_their_masks_stay_as_they_are(mixed, keywords):
     assert not verify(mixed).faults
 
 
+@pytest.mark.slow
 def test_a_sample_depends_on_neither_shards_workers_nor_cache(mixed, demo_bank, keywords, tmp_path):
     compose(demo_bank, tmp_path, 15, shard_size=4, workers=2, device="cpu", cache_mb=0, **keywords)
     assert list(read_dataset(tmp_path)) == list(read_dataset(mixed))
@@ -70,6 +71,7 @@ def test_a_sample_depends_on_neither_shards_workers_nor_cache(mixed, demo_bank, 
     assert all(scene.image.shape[:2] == scene.masks.shape[1:] for scene in scenes)
 
 
+@pytest.mark.slow
 def test_triton_gives_the_same_labels(mixed, demo_bank, keywords, tmp_path, triton_device):
     compose(demo_bank, tmp_path, 2, workers=1, device=Backends(triton_device, "turbo", "turbo"), cache_mb=8, **keywords)
     assert samples_of(tmp_path) == samples_of(mixed)[:2]

@@ -98,13 +98,20 @@ def test_a_ray_cluster_that_loses_an_actor_equals_one_process(cluster, demo_bank
         compose(demo_bank, tmp_path / "none", 5, ray="auto", device="cuda")
 
 
-def test_describe_on_ray_and_in_ranks(cluster, dataset, tmp_path):
+@pytest.mark.slow
+def test_describe_on_ray(cluster, dataset, tmp_path):
     with mock_llm(writer) as server:
         describe(dataset, tmp_path / "one", server.settings())
         assert describe(dataset, tmp_path / "ray", server.settings(), ray="auto").asked == 25
+    assert files_in(tmp_path / "one") == files_in(tmp_path / "ray")
+
+
+def test_describe_in_ranks(dataset, tmp_path):
+    with mock_llm(writer) as server:
+        describe(dataset, tmp_path / "one", server.settings())
         ranks = [describe(dataset, tmp_path / "ranks", server.settings(), rank=r, world_size=2) for r in range(2)]
     assert [summary.finished for summary in ranks] == [False, True]
-    assert files_in(tmp_path / "one") == files_in(tmp_path / "ray") == files_in(tmp_path / "ranks")
+    assert files_in(tmp_path / "one") == files_in(tmp_path / "ranks")
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import zlib
 import pytest
 
 from tests.command import run_installed
-from tests.support import block, save_image
+from tests.support import block, save_image, slow
 
 
 def capped(*arguments):
@@ -25,10 +25,10 @@ def capped(*arguments):
     ("flags", "message"),
     [
         (["--size", "100000x100000"], "<= 4096"),
-        (["--objects", 10**9], "<= 255"),
-        (["--count", 10**15], "<= 10000000000"),
+        slow(["--objects", 10**9], "<= 255"),
+        slow(["--count", 10**15], "<= 10000000000"),
         (["--count", 10**9, "--shard-size", 1], "1,000,000 shards"),
-        (["--shard-size", 10**9], "<= 100000"),
+        slow(["--shard-size", 10**9], "<= 100000"),
     ],
 )
 def test_settings(demo_bank, tmp_path, flags, message):

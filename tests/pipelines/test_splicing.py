@@ -19,7 +19,7 @@ from segmill.pipelines.compose import compose, composer
 from segmill.pipelines.compose.job import open_job
 from segmill.pipelines.compose.machine import Machine
 from segmill.pipelines.recipes.recipe import make_recipe
-from tests.support import files_in, save_image
+from tests.support import files_in, save_image, slow
 
 SIZES = [(320, 256), (319, 250), (305, 241), (300, 200), (63, 33)]  # 300 is an odd number of MCUs
 
@@ -85,6 +85,7 @@ def test_the_files_show_the_scenes_as_well_as_whole_encodings_do(demo_bank, data
         assert stored.labels() == sample
 
 
+@pytest.mark.slow
 def test_bytes_depend_on_neither_the_caches_nor_the_workers(demo_bank, data, tmp_path, monkeypatch):
     settings = settings_for(data, (250, 200), count=200, shard_size=120)
     monkeypatch.setenv("SEGMILL_CACHE", str(tmp_path / "cache"))
@@ -94,7 +95,7 @@ def test_bytes_depend_on_neither_the_caches_nor_the_workers(demo_bank, data, tmp
         assert files_in(tmp_path / str(number)) == files_in(tmp_path / "0")
 
 
-@pytest.mark.parametrize("cache_mb", [0, 1])
+@pytest.mark.parametrize("cache_mb", [slow(0), 1])
 def test_beside_a_device_the_next_batch_is_decoded_meanwhile(demo_bank, triton_device, monkeypatch, cache_mb):
     job = open_job(make_recipe(None, [demo_bank], {"size": (40, 32), "layout.objects": 2}))
     decode = DeviceReader.decode

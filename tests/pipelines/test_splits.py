@@ -147,7 +147,7 @@ def test_any_bank_of_two_families_splits_and_so_does_each_category_that_has_its_
     index["family"] = families + rng.choices(families, k=len(index) - len(families))
     index["category"] = rng.choices(range(6), k=len(index))
     bank = SimpleNamespace(
-        index=index, categories=range(6), segment=lambda row: SimpleNamespace(key="a", provenance={})
+        index=index, categories=range(6), segment=lambda row: SimpleNamespace(key="a", provenance={}, annotated=False)
     )
     held_out = Split([bank], rng.choice([0.01, 0.1, 0.5, 0.9])).held_out(index["family"])
     assert held_out.any() and not held_out.all()

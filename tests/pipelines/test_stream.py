@@ -13,7 +13,7 @@ from segmill.engine.errors import SegmillError
 from segmill.exporters.loader import ShardDataset
 from segmill.pipelines.compose import compose
 from segmill.pipelines.stream import SceneStream
-from tests.support import ROOT, save_image
+from tests.support import ROOT, save_image, slow
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -60,6 +60,7 @@ def test_the_stream_has_the_labels_that_compose_writes(demo_bank, tmp_path, host
         assert (image.cpu() - decoded).abs().mean() < 0.03
 
 
+@pytest.mark.parametrize("device", ["numba", slow("triton")], indirect=True)
 def test_a_wholly_hidden_slot_has_no_mask(demo_bank, tmp_path, device):
     piled = {"layout.kind": "random", "layout.min_visible": 0, "layout.mean_visible": 0, "layout.objects": 14}
     settings = piled | {"size": 32, "layout.size_edges": (0.02, 0.04, 0.5, 0.6)}

@@ -158,6 +158,7 @@ def test_captions_are_ranked_against_the_other_objects(tiny):
     assert distinctive(["a", "b", "c"], cosines[:1]) == ["a", "c", "b"]
 
 
+@pytest.mark.slow
 def test_the_whole_job_resumes_at_the_step_where_it_stopped(tiny, coco, tmp_path, monkeypatch):
     whole = synres(coco, tmp_path / "whole", keep=tmp_path / "kept", settings=tiny, device="cpu")
     assert whole.tally["targets"] >= 2 and whole.tally["targets"] + sum(whole.skipped.values()) == 4

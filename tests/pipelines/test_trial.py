@@ -19,6 +19,7 @@ def _empty_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
 
 
+@pytest.mark.slow
 def test_every_model_is_tried_in_both_runtimes_and_a_fault_stops_no_other(tmp_path_factory, tmp_path, monkeypatch):
     def compile_badly(module, **_):
         if type(module).__name__ == "Logits":  # CLIPSeg's

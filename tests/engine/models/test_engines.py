@@ -74,6 +74,7 @@ def test_failures_that_tensorrt_only_returns_are_raised(target, monkeypatch):
         open_engine(network, target)
 
 
+@pytest.mark.slow
 def test_truncated_engine_is_built_again(target):
     record = ensure_engine(toy_network(), target)
     (record.key.folder / PLAN).write_bytes(b"half")

@@ -18,6 +18,7 @@ from tests.engine.models.toy import toy_network
     ("dtype", "fp8", "element"),
     [(torch.float16, False, "FLOAT16"), (torch.bfloat16, False, "BFLOAT16"), (torch.bfloat16, True, "BFLOAT16")],
 )
+@pytest.mark.slow
 def test_precision_is_in_the_graph_and_builds(tmp_path, dtype, fp8, element):
     network = toy_network(dtype, fp8)
     export_onnx(network, tmp_path / "toy.onnx")
