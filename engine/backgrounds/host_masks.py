@@ -19,6 +19,7 @@ from segmill.engine.sources.masks import (
     rasterise,
     read_segmentation,
     require_in_box,
+    require_untangled,
 )
 from segmill.kernels.arrays import Host
 
@@ -80,6 +81,7 @@ def view_of(
 def shape_of(segmentation: bytes, item: LabelledObject, photo: Photo) -> Polygons | Host:
     """As `read_segmentation`, if it draws anything in the photo, and does so where the object's box is."""
     shape = read_segmentation(segmentation, photo.width, photo.height)
+    require_untangled(shape)
     if not isinstance(shape, list):
         y, x, h, w = cv2.boundingRect(shape.T)
     elif shape:

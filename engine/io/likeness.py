@@ -7,7 +7,7 @@ before a fixed camera, so where both files are at hand, their details must agree
 import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -29,6 +29,10 @@ DETAIL_ALIKE = 24  # levels. Programs that resize put a sharp edge in slightly d
 COLOUR_GAIN = 2  # saving again changes a cell's colour less than its brightness
 SAME_SHAPE = 0.03  # between two ratios of width to height
 CORRELATED = 0.95  # the brightness of two thumbnails that something else says are of one picture
+TWINS = 0.98
+NEAR = 0.9
+MOST_NEAR = 3
+AT_ONCE = 1 << 22  # correlations
 
 Name = TypeVar("Name")
 
@@ -114,6 +118,28 @@ def poses_alike(first: Likeness, second: Likeness) -> list[int]:
         return []
     cells = [np.frombuffer(one.thumbnail, np.uint8, SIDE**2) for one in (second, first, *turns(first))]
     return np.flatnonzero(np.asarray(np.corrcoef(cells))[0, 1:] >= CORRELATED).tolist()
+
+
+def lone_twins(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> Iterator[tuple[int, int]]:
+    """Places of two that agree in the pattern of their brightness, where hardly any other picture comes near.
+
+    That outlasts greying and rough resampling. Frames of one camera agree too, but there are many of those.
+    """
+    (ours, our_patterns), (theirs, their_patterns) = _patterns(pictures), _patterns(among)
+    step = 1 + AT_ONCE // max(len(ours), 1)
+    for start in range(0, len(theirs), step):
+        correlations = their_patterns[start : start + step] @ our_patterns.T
+        lone = np.count_nonzero(correlations >= NEAR, axis=1) <= MOST_NEAR
+        for other, own in np.argwhere(lone[:, None] & (correlations >= TWINS)).tolist():
+            yield ours[own], theirs[start + other]
+
+
+def _patterns(pictures: Sequence[Likeness]) -> tuple[list[int], Host]:
+    """The places of those that have a thumbnail, and its brightness at half the side, as a unit vector about 0."""
+    places, cells = _stacked(pictures)
+    halved = cells[:, : SIDE**2].reshape(-1, SIDE // 2, 2, SIDE // 2, 2).mean((2, 4), np.float32)
+    centred = (halved - halved.mean((1, 2), keepdims=True)).reshape(-1, SIDE**2 // 4)
+    return places, centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
 
 
 def plainly_differ(first: Path, second: Path) -> bool:

@@ -13,10 +13,12 @@ from segmill.engine import plugins
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import printable, require_text_file
 from segmill.engine.io.images import SUFFIXES
+from segmill.engine.sources.checks.added import skip_earlier_images
 from segmill.engine.sources.checks.box_outlines import refuse_tangled
 from segmill.engine.sources.checks.box_units import check_boxes
 from segmill.engine.sources.checks.class_names import refuse_misfiled, refuse_numbered_names
 from segmill.engine.sources.checks.held_out import keep_out_of_training
+from segmill.engine.sources.checks.holes import cut_holes
 from segmill.engine.sources.checks.repeats import doubt_shared_outlines, drop_repeats
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
@@ -69,8 +71,9 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
         return replace(kept, notes=list(kept.notes))
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
     check_boxes(path, dataset.photos)
-    for entry in dataset.photos:
-        drop_repeats(entry)
+    for split in {entry.split for entry in dataset.photos}:  # each may have been converted apart
+        cut_holes([entry for entry in dataset.photos if entry.split == split])
+    drop_repeats(dataset.photos)
     refuse_tangled(path, dataset.photos)
     refuse_shifted(path, dataset)
     refuse_misfiled(path, dataset)
@@ -81,6 +84,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     doubt_versions(path, dataset.folder, versions)
     skip_lesser_copies(dataset)
     doubt_shared_outlines(dataset)
+    skip_earlier_images(dataset)
     note_empty(dataset)
     splits = Counter(entry.split for entry in dataset.photos if entry.split != "train" and entry.file)
     held_out = " and ".join(counted(count, f"{split} photo") for split, count in sorted(splits.items(), reverse=True))

@@ -17,7 +17,7 @@ from segmill.kernels.cpu.runs import parse_rle
 
 
 class AstrayError(UnusableError):
-    """A mask and its own box disagree, so either may be wrong."""
+    """A mask is so wrong that its box may be too."""
 
 
 class _Rle(msgspec.Struct):
@@ -32,6 +32,10 @@ Polygons = list[list[float]]
 BOX_SLACK = 2  # pixels
 LEAST_INSIDE = 0.7  # of a mask's bounds
 NEARLY_ALL = 0.95  # of its pixels
+TANGLED = 0.2  # crossings for each point
+SURELY_TANGLED = 3  # crossings
+FEW_POINTS = 6
+MOST_POINTS = 200  # of an outline that is looked at
 LEAST_SPAN = 0.75  # of a box's side, less a few pixels
 
 
@@ -88,6 +92,25 @@ def require_in_box(bounds: Sequence[float], box: Sequence[float] | None, draw: C
     """A mask that its own box contradicts is in another frame, or another unit."""
     if not in_box(bounds, box, draw):
         raise AstrayError("a mask that lies outside its own box")
+
+
+def require_untangled(shape: Polygons | Host) -> None:
+    """A hand may cross its own line a few times."""
+    outlines = (
+        (own for own in shape if 2 * FEW_POINTS <= len(own) <= 2 * MOST_POINTS) if isinstance(shape, list) else ()
+    )
+    if any(is_tangled(outline, SURELY_TANGLED) for outline in outlines):
+        raise AstrayError("an outline whose points are out of order")
+
+
+def is_tangled(outline: Sequence[float], least: int = 2) -> bool:
+    """Whether it crosses itself so many times, and often for its length."""
+    points = np.reshape(outline, (-1, 2)) @ np.array([1, 1j])
+    edges = np.roll(points, -1) - points
+    # [edges,points]: which side of each edge's line each point is on
+    sides = np.sign((edges.conjugate()[:, None] * (points - points[:, None])).imag.round(6))
+    straddles = sides * np.roll(sides, -1, 1) < 0
+    return bool((straddles & straddles.T).sum() / 2 >= max(least, TANGLED * len(points)))
 
 
 def require_whole(bounds: Sequence[float], box: Sequence[float] | None) -> None:

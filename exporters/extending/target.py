@@ -9,6 +9,7 @@ from pathlib import Path
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import plain, printable, walk
+from segmill.engine.sources.checks.added import free_prefix
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_lists import darknet_lists, listed, split_lists
 from segmill.engine.sources.finding.split_tables import split_tables
@@ -17,7 +18,6 @@ from segmill.engine.sources.finding.tree import Tree, folder_tree
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, Shape
 from segmill.engine.sources.yolo_config import read_config
-from segmill.exporters.extending.added import free_prefix
 
 _SUBSET = re.compile(r"(^|/)imagesets/(main|segmentation)/", re.IGNORECASE)  # CVAT's may have any name, as `default`
 _FLAGGED = re.compile(rb"[ \t]-?[01]\r?$", re.MULTILINE)  # VOC's list for a class says which photos show it

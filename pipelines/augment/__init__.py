@@ -16,7 +16,6 @@ from segmill.engine.io.folders import locked
 from segmill.engine.sources.dataset import kept_open
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.exporters.dataset.identity import OtherJobError
-from segmill.exporters.extending.added import skip_earlier_images
 from segmill.exporters.extending.formats import extension_for
 from segmill.exporters.extending.target import target_of
 from segmill.pipelines.augment.cutouts import own_cutouts
@@ -108,7 +107,6 @@ def augment(
     check_settings(given)
     with ExitStack() as stack:
         labelled = stack.enter_context(kept_open(source))
-        skip_earlier_images(labelled)
         extension = extension_for(source, target_of(source, labelled, dest))
         check_places(source, extension.target, photos)
         check_cutouts(labelled, banks)

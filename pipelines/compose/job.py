@@ -51,7 +51,7 @@ from segmill.pipelines.recipes.recipe import Recipe
 
 FINE_QUALITY = 95
 # Raised by any release in which a recipe gives other samples, so that no dataset is made by two.
-SAMPLES_REVISION = 8
+SAMPLES_REVISION = 9
 
 _encode = msgspec.json.Encoder().encode
 

@@ -24,7 +24,7 @@ from segmill.pipelines.run.pool import function_pool
 from segmill.pipelines.run.progress import Progress
 from segmill.pipelines.run.workers import ahead, batched
 
-RULES = 7  # in a bank's progress. It goes up when the same source comes to give other segments or identities
+RULES = 8  # in a bank's progress. It goes up when the same source comes to give other segments or identities
 ITEMS_A_TASK = 4
 ITEMS_A_WORKER = 24  # fewer don't pay for starting it
 COMMIT_SECONDS = 120

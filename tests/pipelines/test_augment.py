@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from segmill.api import SegmillError, augment, import_bank
 from segmill.engine.backgrounds.base import Canvas
 from segmill.engine.backgrounds.hosts import Hosts
+from segmill.engine.sources.checks.added import ADDED
 from segmill.engine.sources.cutting.boxes import Guess
 from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.formats import annotated
@@ -63,7 +64,11 @@ def new_photos(dest):
 
 def assert_labels_fit_pixels(dest, entry, shape):
     """JPEG blurs colours for a pixel or two along edges."""
-    assert (entry.split, entry.fault, {item.shape for item in entry.objects} - {shape}) == ("train", None, set())
+    assert (entry.split, entry.fault.reason, {item.shape for item in entry.objects} - {shape}) == (
+        "train",
+        ADDED,
+        set(),
+    )
     seen = classes_in(Image.open(dest / entry.file)).astype(np.uint8)
     for category_id in range(1, len(COLOURS)):
         labelled = np.zeros_like(seen)
@@ -488,6 +493,7 @@ def test_new_images_join_no_other_folds_list_and_are_not_pasted_on_again(tmp_pat
     ]
     again = run(tmp_path / "out", tmp_path / "more")
     assert len(again.skipped) == COUNT and all("segmill-" in name for name in again.skipped)
+    assert import_bank(tmp_path / "out", tmp_path / "bank", workers=1).skipped == {ADDED: COUNT}
 
 
 def test_darknets_list_gains_the_new_images_and_one_with_boxes_is_named(tmp_path):

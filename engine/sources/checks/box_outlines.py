@@ -18,20 +18,19 @@ from segmill.engine.io.images import UnusableError
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto
 from segmill.engine.sources.masks import (
+    MOST_POINTS,
     four_points,
     in_box,
+    is_tangled,
     rasterise,
     read_rles,
     read_segmentation,
 )
 from segmill.engine.wording import counted
-from segmill.kernels.arrays import Host
 
 FEW = 10  # objects. Fewer show no habit of their file's
 STRAYING = 0.15  # of the masks
 SAMPLED = 200  # masks
-TANGLED = 0.2  # crossings for each point
-MOST_POINTS = 200  # of an outline that is looked at
 NEARLY_ALL = 0.9
 FEW_OUTLINES = 3
 RECTANGULAR = 0.85  # of the least rectangle round a mask. An ellipse fills 0.79
@@ -70,7 +69,7 @@ def refuse_tangled(path: Path, photos: Sequence[LabelledPhoto]) -> None:
     some = photos[:: 1 + len(photos) // SAMPLED]
     drawn = [(item, entry.photo) for entry in some for item in entry.objects if item.segmentation.startswith(b"[")]
     outlines = [_first_outline(item, photo) for item, photo in drawn[:: 1 + len(drawn) // SAMPLED]]
-    tangled = [_is_tangled(points) for points in outlines if 0 < len(points) <= MOST_POINTS]
+    tangled = [is_tangled(outline) for outline in outlines if 0 < len(outline) <= 2 * MOST_POINTS]
     if len(tangled) >= FEW and 2 * sum(tangled) > len(tangled):
         raise SegmillError(
             f"In {path}, most outlines cross themselves many times, so their points seem to be out of order. Write "
@@ -78,21 +77,13 @@ def refuse_tangled(path: Path, photos: Sequence[LabelledPhoto]) -> None:
         )
 
 
-def _first_outline(item: LabelledObject, photo: Photo) -> Host:
-    """Its points as complex numbers. There may be none."""
+def _first_outline(item: LabelledObject, photo: Photo) -> list[float]:
+    """It may have no points."""
     with suppress(UnusableError):
         polygons = read_segmentation(item.segmentation, photo.width, photo.height)
         if isinstance(polygons, list) and polygons:
-            return np.asarray(np.reshape(polygons[0], (-1, 2)) @ np.array([1, 1j]))
-    return np.empty(0)
-
-
-def _is_tangled(points: Host) -> bool:
-    edges = np.roll(points, -1) - points
-    # [edges,points]: which side of each edge's line each point is on
-    sides = np.sign((edges.conjugate()[:, None] * (points - points[:, None])).imag.round(6))
-    straddles = sides * np.roll(sides, -1, 1) < 0
-    return bool((straddles & straddles.T).sum() / 2 >= max(2, TANGLED * len(points)))
+            return polygons[0]
+    return []
 
 
 def drop_box_outlines(path: Path, photos: Sequence[LabelledPhoto]) -> list[str]:

@@ -7,10 +7,12 @@ from itertools import chain
 from pathlib import PurePosixPath
 
 import numpy as np
+from pycocotools import mask as coco
 
 from segmill.engine.bank.origins import photo_stem, telling_stems
 from segmill.engine.bank.prepare import photo_family
-from segmill.engine.io.likeness import Likeness, likenesses, originals, poses_alike
+from segmill.engine.io.likeness import Likeness, likenesses, lone_twins, originals, poses_alike
+from segmill.engine.sources.checks.second_formats import SAME_OBJECT
 from segmill.engine.sources.checks.versions import MOST_VERSIONS, Versions
 from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_tables import named_for_splits
@@ -39,6 +41,7 @@ def copies_of_held_out(
     is_version = named_after(held_out)
     found = chain(
         _alike(dataset, training, own, theirs),
+        _relabelled(dataset, training, own, theirs),
         _dull(dataset, training, own),
         _retouched(versions),
         _turned_namesakes(training, own, held_out, theirs),
@@ -69,6 +72,21 @@ def _alike(
         apart = labelled and all(_is_tiny_and_apart(box, boxes, lefts) for _, box in places(entry))
         if likeness.digest in contents or not apart:
             yield entry
+
+
+def _relabelled(
+    dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness], theirs: list[Likeness]
+) -> Iterator[LabelledPhoto]:
+    """A retouched copy that was labelled anew has its boxes in about the same places."""
+    held_out = [entry for entry in dataset.photos if entry.split != "train" and entry.file]
+    for ours, other in lone_twins(own, theirs[: len(held_out)]):
+        first, second = ([box for _, box in places(entry)] for entry in (training[ours], held_out[other]))
+        if (
+            first
+            and second
+            and np.median(coco.iou(np.array(first), np.array(second), [0] * len(second)).max(1)) >= SAME_OBJECT
+        ):
+            yield training[ours]
 
 
 def _is_tiny_and_apart(box: Host, others: Host, lefts: Host) -> bool:

@@ -1,6 +1,8 @@
 """Photos that a dataset files under training, but that may be, or are, among those that it holds out."""
 
+import filecmp
 import re
+from pathlib import PureWindowsPath
 
 from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import copies_of_held_out
@@ -22,12 +24,31 @@ _OTHER_VERDICT = re.compile(r"reject(s|ed)?|trash|wrong", re.IGNORECASE)
 def keep_out_of_training(dataset: LabelledDataset, versions: list[Versions]) -> None:
     """Each gets a split or a fault, and so is counted and neither cut from nor pasted on."""
     _hold_out_twins(dataset)
+    _hold_out_claimed(dataset)
     _skip_set_aside(dataset)
     training = [entry for entry in dataset.training if not entry.fault]
     for entry in _beside_training(dataset, training):
         entry.fault = Skipped(entry.photo.name, "it lies beside the training folder or file, in no known split")
     for entry in copies_of_held_out(dataset, training, versions):
         entry.fault = Skipped(entry.photo.name, "a copy of a validation or test photo")
+
+
+def _hold_out_claimed(dataset: LabelledDataset) -> None:
+    """A split's labels may lie where their photos aren't found. They are of the photos with their names and labels."""
+
+    def stem(entry: LabelledPhoto) -> str:
+        return PureWindowsPath(entry.photo.name).stem
+
+    def has_same_labels(first: LabelledPhoto, second: LabelledPhoto) -> bool:
+        if first.objects:
+            return {item.box for item in first.objects} == {item.box for item in second.objects}
+        return bool(second.objects) and filecmp.cmp(dataset.root / first.labels, dataset.root / second.labels)
+
+    claims = {stem(entry): entry for entry in dataset.photos if entry.split != "train" and not entry.file}
+    named = [(claims[stem(entry)], entry) for entry in (dataset.training if claims else ()) if stem(entry) in claims]
+    claimed = [(claim, entry) for claim, entry in named if entry.file and has_same_labels(claim, entry)]
+    for claim, entry in claimed if len(claimed) < sum(bool(entry.file) for entry in dataset.training) else ():
+        entry.split = claim.split
 
 
 def _skip_set_aside(dataset: LabelledDataset) -> None:

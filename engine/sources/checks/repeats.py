@@ -1,7 +1,7 @@
 """Labels that are there twice: on one object, or on another photo too."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
@@ -22,21 +22,38 @@ from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
 REPEATED = 0.8  # the IoU of two masks, and of their boxes
+USUAL = 0.5  # of the rarer class's objects
 MOST_COMPARED = 500  # objects in a photo
 LEAST_POINTS = 8  # in an outline that is on two photos by no chance
 OTHER_COLOUR = 40  # levels
 
 
-def drop_repeats(entry: LabelledPhoto) -> None:
-    """Merged exports list an object twice, and so do two annotators. It would count as two."""
-    if entry.panoptic_png:
-        return
+def drop_repeats(photos: Sequence[LabelledPhoto]) -> None:
+    """Merged exports list an object twice, and so do two annotators. It would count as two.
+
+    One that has two classes was corrected by drawing it again, unless that is usual for them, or the set is LVIS.
+    """
+    doubled = [(entry, pair) for entry in photos if not entry.panoptic_png for pair in _drop_repeats(entry)]
+    times = Counter(pair for _, pair in doubled)
+    totals = Counter(item.category_id for entry in (photos if doubled else ()) for item in entry.objects)
+    for entry, pair in doubled:
+        usual = times[pair] >= USUAL * min(totals[number] for number in pair)
+        if entry.split == "train" and not (usual or entry.fault or entry.photo.neg_category_ids is not None):
+            entry.fault = Skipped(entry.photo.name, "it has one mask twice, with two classes")
+
+
+def _drop_repeats(entry: LabelledPhoto) -> list[frozenset[int | None]]:
+    """Returns the two classes of each mask that has two."""
+    doubled = []
     firsts = dict[LabelledObject, LabelledObject]()
     for item in entry.objects:
         firsts.setdefault(structs.replace(item, id=""), item)
     kept = {id(item) for item in firsts.values()}
     for first, second in _look_alikes(list(firsts.values())):
-        if first.segmentation and second.segmentation:
+        if first.category_id != second.category_id:
+            if _mask_iou(entry, first, second) >= REPEATED:
+                doubled.append(frozenset((first.category_id, second.category_id)))
+        elif first.segmentation and second.segmentation:
             if id(first) in kept and _mask_iou(entry, first, second) >= REPEATED:
                 kept.discard(id(second))
         elif entry.split == "train" and not entry.fault:
@@ -48,19 +65,21 @@ def drop_repeats(entry: LabelledPhoto) -> None:
     for place, item in enumerate(entry.objects):
         if uses[item.id] > 1:  # a scene knows its host's objects by their ids
             entry.objects[place] = structs.replace(item, id=f"{item.id}.{place}")
+    return doubled
 
 
 def _look_alikes(objects: list[LabelledObject]) -> Iterator[tuple[LabelledObject, LabelledObject]]:
-    """Each two of a class that have nearly the same box. Crossed oriented boxes may rightly have that."""
+    """Each two that have nearly the same box. Crossed oriented boxes may rightly have that."""
     boxed = [item for item in objects if item.box and not (item.crowd or item.corners)]
-    if len({item.category_id for item in boxed}) == len(boxed) or len(boxed) > MOST_COMPARED:
+    if not 1 < len(boxed) <= MOST_COMPARED:
         return
     boxes = np.array([item.box for item in boxed], float)
     overlaps = coco.iou(boxes, boxes, [0] * len(boxes))
-    for row, column in zip(*np.nonzero(overlaps >= REPEATED), strict=True):
+    near = overlaps >= REPEATED
+    for row, column in np.argwhere(near).tolist() if np.count_nonzero(near) > len(boxed) else ():
         first, second = boxed[row], boxed[column]
         least = REPEATED if first.segmentation and second.segmentation else SAME_BOX
-        if row < column and first.category_id == second.category_id and overlaps[row, column] >= least:
+        if row < column and overlaps[row, column] >= least:
             yield first, second
 
 

@@ -24,8 +24,9 @@ from segmill.engine.sources.coco_file import (
 from segmill.engine.sources.coco_parts import joined_categories, stated_split, without_repeats
 from segmill.engine.sources.dataset import Beside, DatasetFormat
 from segmill.engine.sources.finding.matching import Match, match_files
+from segmill.engine.sources.finding.nearby_splits import splits_near
 from segmill.engine.sources.finding.photo_folders import own_folder, photo_folder, photo_folders
-from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_listed
+from segmill.engine.sources.finding.split_lists import apply_lists
 from segmill.engine.sources.finding.splits import (
     Split,
     held_out_siblings,
@@ -35,7 +36,7 @@ from segmill.engine.sources.finding.splits import (
     split_of_stem,
     strictest,
 )
-from segmill.engine.sources.finding.tree import Tree, folder_tree, sample
+from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import (
     UNSURE,
     Box,
@@ -54,7 +55,6 @@ SAMPLED = 6  # photos by which a folder is judged
 
 _KEYS = b'"images"', b'"annotations"', b'"categories"'
 _OTHER_TASKS = ("person_keypoints_", "captions_", "stuff_", "panoptic_", "labels_", "image_info_")
-_LISTS = "val.txt", "valid.txt", "validation.txt", "test.txt"
 _OUTSIDE = re.compile(rb'"outside"\s*:\s*true')  # CVAT's, of a tracked object
 _DIGIT = re.compile(rb"\d")
 
@@ -77,10 +77,20 @@ def read_file(path: Path, beside: Beside) -> LabelledDataset:
         dataset = _dataset(path, content, *_find_photos(path, content), beside.masks)
     for sibling, split in held_out_siblings(path).items():
         _hold_out(dataset, sibling, split)
-    for name in () if split_of_stem(path.stem) else _LISTS:
-        if path.with_name(name).is_file():
-            hold_out_listed(folder_tree(path.parent, [name]), dataset.photos, name)
+    if not split_of_stem(path.stem):
+        _heed_splits(dataset, splits_near(path, dataset.folder))
     return dataset
+
+
+def _heed_splits(dataset: LabelledDataset, tree: Tree) -> None:
+    """Unless they hold out every photo, as the folds of a cross-validation do."""
+    before = dataset.training
+    for name in tree.ending(".json"):
+        if (split := split_of_list(name)) and split != "train":
+            _hold_out(dataset, tree.root / name, split)
+    dataset.notes.extend(apply_lists(tree, dataset.photos, only_hold_out=True))
+    for entry in () if dataset.training else before:
+        entry.split = "train"
 
 
 def _hold_out(dataset: LabelledDataset, path: Path, split: Split) -> None:
@@ -95,6 +105,9 @@ def _hold_out(dataset: LabelledDataset, path: Path, split: Split) -> None:
         found = ((photo, match.name) for (photo, _), match in zip(content.photos, matches, strict=True) if match.name)
         widths = {(folder / name).resolve(): photo.width for photo, name in found}
         shared = [one for one in suspects if widths.get((dataset.folder / one.file).resolve()) in (0, one.photo.width)]
+        if not widths:  # its photos are not where it is
+            records = {(photo.id, photo.name, photo.width) for photo, _ in content.photos}
+            shared = [one for one in suspects if (one.photo.id, one.photo.name, one.photo.width) in records]
         for entry in shared if len(shared) < len(dataset.training) else ():
             entry.split = split
 

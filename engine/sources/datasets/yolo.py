@@ -12,15 +12,14 @@ from segmill.engine.io.files import printable, read_text
 from segmill.engine.io.images import SUFFIXES
 from segmill.engine.sources.checks.unlabelled import doubt_unlabelled
 from segmill.engine.sources.checks.yolo.classes import ClassNumbers, compare_lists
-from segmill.engine.sources.checks.yolo.columns import RowHabits, are_glued
-from segmill.engine.sources.checks.yolo.holes import cut_holes
+from segmill.engine.sources.checks.yolo.columns import RowHabits, are_glued, begins_with_box
 from segmill.engine.sources.checks.yolo.oriented import are_oriented, make_oriented
 from segmill.engine.sources.class_files import CLASS_FILES, only_list, require_list_for_all
 from segmill.engine.sources.coco_file import fields_note
 from segmill.engine.sources.dataset import Beside, DatasetFormat, note_unlabelled, refuse_folders
 from segmill.engine.sources.drafts import malformed
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, stem_of
-from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_listed, split_lists
+from segmill.engine.sources.finding.split_lists import apply_lists, hold_out_tests, split_lists
 from segmill.engine.sources.finding.splits import split_of_path
 from segmill.engine.sources.finding.tree import SAMPLE, Tree, folder_tree
 from segmill.engine.sources.labelled import (
@@ -116,9 +115,6 @@ def _dataset(tree: Tree, config: Config) -> LabelledDataset:
         make_oriented(photos)
         if not config.task:
             notes.append("The rows are taken for oriented boxes. For outlines, put `task: segment` in data.yaml.")
-    else:
-        for split in {entry.split for entry in photos}:  # each may have been converted apart
-            cut_holes([entry for entry in photos if entry.split == split])
     categories = [Category(number, name) for number, name in enumerate(config.names, 1)]
     notes += fields_note("the label files", extras)
     return LabelledDataset("yolo", tree.root, tree.root, categories, photos, True, config.file, notes=notes)
@@ -135,7 +131,7 @@ def _entries(tree: Tree, config: Config) -> tuple[list[LabelledPhoto], list[str]
         if set(splits.values()) == {"train"}:
             notes += apply_lists(tree, photos, only_hold_out=True)
         elif "test" not in splits.values():
-            hold_out_listed(tree, photos, "test.txt")  # which a data.yaml need not name
+            hold_out_tests(tree, photos)
     else:
         files = [file for file in files if file in labels or file in pairs.tied]
         photos = [photo_entry(file, labels.get(file, ""), split_of_path(file)) for file in files]
@@ -237,6 +233,8 @@ def _fault(row: tuple[float, ...], config: Config) -> str:
         return f"has class {row[0]:g}, but {config.file.name} names 0 to {len(config.names) - 1}"
     if not all(-OVERHANG <= value <= 1 + OVERHANG for value in row[1:]):
         return "has coordinates that are not shares of the photo's size"
+    if begins_with_box(row):
+        return "has a box before its outline"
     return ""
 
 

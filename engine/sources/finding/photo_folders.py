@@ -38,7 +38,7 @@ def photo_folders(annotations: Path, *, panoptic: bool = False) -> list[Path]:
 
 def _bases(annotations: Path) -> list[Path]:
     own = annotations.parent
-    apart = own.absolute().name.casefold().startswith("annotation")
+    apart = own.absolute().name.casefold().startswith(("annotation", "split"))
     return [own, own.absolute().parent] if apart else [own]
 
 

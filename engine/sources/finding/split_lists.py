@@ -14,6 +14,7 @@ from segmill.engine.sources.finding.pairing import bare
 from segmill.engine.sources.finding.split_tables import named_for_splits, split_tables
 from segmill.engine.sources.finding.splits import (
     Split,
+    joins_splits,
     marked_held_out,
     settle,
     split_of_folder,
@@ -177,7 +178,7 @@ def apply_lists(tree: Tree, photos: Sequence[LabelledPhoto], *, only_hold_out: b
         if found or _plain_split(name) or named_for_splits(name):
             members[split] += found
             notes += remarks
-    splits, remarks = settle(members)
+    splits, remarks = settle(members, quiet=any(map(joins_splits, lists)))
     if not splits and not only_hold_out:
         unsplit = [key for key in keys if not split_of_path(key)]
         splits = splits_by_name(unsplit) or marked_held_out(unsplit)
@@ -199,15 +200,15 @@ def listed_as_held_out(tree: Tree, files: Collection[str]) -> set[str]:
     return {entry.file for entry in photos if entry.split != "train"}
 
 
-def hold_out_listed(tree: Tree, photos: Sequence[LabelledPhoto], name: str) -> None:
-    """By one list beside the file that was asked for, if it is there, unless it has every photo."""
-    if name not in tree.names:
+def hold_out_tests(tree: Tree, photos: Sequence[LabelledPhoto]) -> None:
+    """A data.yaml needs no test split, so a `test.txt` at the top counts without it, unless it lists every photo."""
+    if "test.txt" not in tree.names:
         return
-    held_out = set(listed(tree, name, {bare(entry.file) for entry in photos})[0])
+    tests = set(listed(tree, "test.txt", {bare(entry.file) for entry in photos})[0])
     training = [entry for entry in photos if entry.split == "train"]
-    shared = [entry for entry in training if bare(entry.file) in held_out]
+    shared = [entry for entry in training if bare(entry.file) in tests]
     for entry in shared if len(shared) < len(training) else ():
-        entry.split = _plain_split(name) or "test"
+        entry.split = "test"
 
 
 def _listings(

@@ -47,7 +47,7 @@ _PLAIN = ("validation", "holdout", "heldout")  # which name no thing
 _LAST_WORDS = ("val", "valid", "test", "testing")
 _FILLER = (
     r"obj|set|data|dataset|(?:auto)?split|list|images?|imgs?|photos|files|names|ids|idx|indices|labels?|masks?"
-    r"|annotations?"
+    r"|annotations?|annots?|anns?"
 )
 _FOLDER = re.compile(
     rf"(?:(?:{_FILLER})[ _-]?)?({'|'.join(_WORDS)})(?:[ _-]?(?:v?\d+|dev|fold|batch|{_FILLER}))*+(?:[ _-]?[ab])?"
@@ -110,6 +110,11 @@ def held_out_siblings(file: Path) -> dict[Path, Split]:
     others = (path for path in sorted(file.parent.iterdir()) if path != file and path.suffix == file.suffix)
     splits = ((path, split_of_list(path.name)) for path in others if pattern.fullmatch(path.stem.casefold()))
     return {path: split for path, split in splits if split and split != "train"}
+
+
+def joins_splits(name: str) -> bool:
+    """As `trainval.txt` does."""
+    return "trainval" in name.casefold() or bool(_DOUBLE.search(name))
 
 
 def split_of_list(name: str) -> Split | None:
@@ -192,8 +197,11 @@ def strictest(splits: Iterable[Split | None]) -> Split | None:
     return next((split for split in order if split in found), None)
 
 
-def settle(members: Mapping[Split, Iterable[str]]) -> tuple[dict[str, Split], list[str]]:
-    """Each member's split, and notes. A split that has all the training photos holds nothing out: it only repeats."""
+def settle(members: Mapping[Split, Iterable[str]], *, quiet: bool = False) -> tuple[dict[str, Split], list[str]]:
+    """Each member's split, and notes. A split that has all the training photos holds nothing out: it only repeats.
+
+    It is `quiet` about those that are in training and in another.
+    """
     training = dict.fromkeys(members.get("train", ()))
     splits: dict[str, Split] = dict.fromkeys(training, "train")
     notes = []
@@ -202,5 +210,7 @@ def settle(members: Mapping[Split, Iterable[str]]) -> tuple[dict[str, Split], li
         if training and training.keys() <= held.keys():
             notes.append(f"The {split} split has all the training photos, so they count as training photos.")
             held = {name: None for name in held if name not in training}
+        if both := 0 if quiet else len(held.keys() & training.keys()):
+            notes.append(f"{both:,} of the {split} photos are listed for training too. Take them off that list.")
         splits |= dict.fromkeys(held, split)
     return splits, notes

@@ -28,7 +28,15 @@ from segmill.engine.sources.finding.listing import is_archive
 from segmill.engine.sources.finding.matching import Match
 from segmill.engine.sources.finding.zips import is_zip
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto
-from segmill.engine.sources.masks import box_mask, inside, read_segmentation, require_in_box, require_whole, with_holes
+from segmill.engine.sources.masks import (
+    box_mask,
+    inside,
+    read_segmentation,
+    require_in_box,
+    require_untangled,
+    require_whole,
+    with_holes,
+)
 from segmill.engine.sources.reader import Options, Reader
 from segmill.engine.sources.source import Item, Skipped, Source
 from segmill.engine.wording import counted
@@ -135,7 +143,9 @@ class AnnotatedPhoto:
         if ids is not None:
             mask = (ids == (int(item.id) if item.id.isdecimal() else -1)).view(np.uint8)
         elif item.shape == "mask":
-            mask = with_holes(read_segmentation(item.segmentation, *size), *size)
+            shape = read_segmentation(item.segmentation, *size)
+            require_untangled(shape)
+            mask = with_holes(shape, *size)
         else:
             raise UnusableError(_NO_MASK[item.shape])
         patch = patch_of(mask)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,11 +48,20 @@ def test_a_file_that_is_given_by_name_is_used_whatever_its_split(tmp_path):
         open_dataset(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["test.json", "labels_val.json", "val.txt"])
+@pytest.mark.parametrize("name", ["test.json", "labels_val.json", "val.txt", "splits/val.json", "splits/test.txt"])
 def test_a_file_of_all_the_photos_heeds_a_split_beside_it(tmp_path, name):
     path = alone(tmp_path, made.coco_content("ab"), "labels.json")
-    made.put(path.with_name(name), "b.png" if name.endswith(".txt") else made.coco_content("b"))
+    made.put(path.parent / name, "b.png" if name.endswith(".txt") else made.coco_content("b"))
     assert [entry.photo.name for entry in open_dataset(path).training] == ["a.png"]
+
+
+@pytest.mark.parametrize(("stem", "training"), [("b", ["a.png"]), ("c", ["a.png", "b.png"])])
+def test_a_split_file_that_is_far_from_its_photos_is_known_by_its_labels(tmp_path, stem, training):
+    alone(tmp_path, made.coco_content("ab"), "labels.json")
+    content = made.coco_content(stem)
+    content["images"][0]["file_name"] = "b.png"
+    made.put(tmp_path / "folds/0/val.json", content)
+    assert [Path(entry.file).name for entry in open_dataset(tmp_path).training] == training
 
 
 def test_a_photo_that_several_files_label(tmp_path):

@@ -26,6 +26,27 @@ def test_two_annotators_outlines_of_one_object_are_one(tmp_path, name, x, count)
     assert len(entry.objects) == count and len(entry.left_out) == 2 - count
 
 
+@pytest.mark.parametrize(("doubled", "skipped"), [("a", 1), ("abcd", 0)])
+def test_one_mask_with_two_classes_is_a_slip_unless_it_is_usual(tmp_path, doubled, skipped):
+    for x, stem in enumerate("abcd", 30):
+        second = ring(x + 1) if stem in doubled else ring(x + 30)
+        labelled(tmp_path, stem, made.shape("ant", ring(x)), made.shape("bee", second))
+    assert len(made.faults(tmp_path)) == skipped
+
+
+def test_a_traced_hole_is_no_object_in_any_format(tmp_path):
+    for x, stem in enumerate("abc", 8):
+        outlines = made.outline((x, 8, 60, 48)), made.outline((16, 36, 16, 12))[::-1]
+        labelled(tmp_path, stem, *(made.shape("ant", points) for points in outlines))
+    assert [len(entry.objects) for entry in open_dataset(tmp_path).photos] == [1, 1, 1]
+
+
+def test_one_tangled_outline_is_not_cut_out(tmp_path):
+    labelled(tmp_path / "set", "a", made.shape("ant", ring(25)), made.shape("ant", (ring(70) * 5)[::5]))
+    skipped = import_bank(tmp_path / "set", tmp_path / "bank", workers=1).skipped
+    assert skipped == {"an outline whose points are out of order": 1}
+
+
 def test_two_boxes_in_one_place_leave_the_count_in_doubt(tmp_path):
     boxes = (made.shape("ant", [(x, 8), (60, 60)], "rectangle") for x in (8, 9))
     (fault,) = made.faults(labelled(tmp_path, "a", *boxes))

@@ -33,6 +33,17 @@ def skipped(root):
     return sorted(entry.file[7:-4] for entry in open_dataset(root).photos if entry.fault)
 
 
+@pytest.mark.parametrize(("frames", "found"), [(1, 1), (5, 0)])
+def test_a_grey_copy_with_new_boxes_is_known_unless_the_camera_is_fixed(tmp_path, frames, found):
+    add(tmp_path, "val/a", picture(0), boxes(0))
+    add(tmp_path, "train/other", picture(1), boxes(1))
+    for frame in range(frames):
+        rows = [(n, x + 0.01 + 0.002 * frame, y, w, h) for n, x, y, w, h in boxes(0)]
+        add(tmp_path, f"train/grey{frame}", 0.9 * cv2.cvtColor(picture(0), cv2.COLOR_RGB2GRAY), rows)
+    faults = [fault.reason for fault in made.faults(tmp_path)]
+    assert faults.count("a copy of a validation or test photo") == found
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_a_held_out_photo_is_known_in_any_pose_and_light(tmp_path, seed):
     pixels, rows = picture(seed), boxes(seed)

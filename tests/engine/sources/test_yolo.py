@@ -210,6 +210,20 @@ def test_a_test_list_counts_though_the_data_yaml_lacks_it(tmp_path):
     assert [entry.file for entry in open_dataset(tmp_path).training] == ["train/images/a.png"]
 
 
+def test_one_row_with_a_box_before_its_outline_spoils_its_photo(tmp_path):
+    points = [(76, 28), (40, 24), *made.outline((56, 16, 40, 24))]
+    put(made.yolo(tmp_path) / "train/labels/b.txt", made.yolo_row(0, points))
+    (fault,) = faults(tmp_path)
+    assert "a box before its outline" in fault.name
+
+
+def test_a_list_for_training_that_has_a_validation_photo_is_named(tmp_path):
+    made.yolo(tmp_path, "images", "labels", config="train: learn.txt\nval: check.txt")
+    put(tmp_path / "learn.txt", "images/a.png\nimages/b.png\nimages/c.png")
+    put(tmp_path / "check.txt", "images/c.png")
+    assert any("listed for training too" in note for note in open_dataset(tmp_path).notes)
+
+
 def test_rows_with_no_line_break_between_them_are_no_outline(tmp_path):
     labels = made.yolo(tmp_path) / "train/labels/a.txt"
     labels.write_text(labels.read_text().replace("\n", "", 1))

@@ -7,7 +7,7 @@ from pathlib import Path
 from segmill.engine.errors import SegmillError
 
 BOX_ROUNDING = 0.01  # of the photo's side, by which a point may lie outside its box
-FIXED_LENGTHS = range(8, 13)  # of numbers such as 0.123456. Those in full precision vary by chance
+FIXED_LENGTHS = range(6, 13)  # of numbers such as 0.123456. Those in full precision vary by chance
 FEW = 4  # rows that may look so by chance
 
 Row = tuple[float, ...]
@@ -72,6 +72,14 @@ def _ends_in_track(row: Row) -> bool:
     """An outline may end on the photo's bottom edge, at 1, but then has another point there."""
     *rest, last = row[2::2]
     return last >= 1 and last.is_integer() and max(rest) < 1 and 0 <= row[-2] <= 1
+
+
+def begins_with_box(row: Row) -> bool:
+    """Whether its first four numbers are the box of all the later points."""
+    if len(row) < 13 or not _has_landmarks(row):
+        return False
+    spans = (max(row[start::2]) - min(row[start::2]) for start in (5, 6))
+    return all(abs(span - side) <= BOX_ROUNDING for span, side in zip(spans, row[3:5], strict=True))
 
 
 def _has_landmarks(row: Row) -> bool:

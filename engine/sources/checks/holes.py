@@ -1,4 +1,4 @@
-"""YOLO's rows can't hold a hole, so a converter that traces masks may write each hole as a row of its own."""
+"""A polygon can't hold a hole, so a converter that traces masks may write each hole as an object of its own."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,11 +17,13 @@ from segmill.kernels.arrays import Host
 SAMPLED = 200  # photos
 FEW = 3  # holes
 
+_decode = msgspec.json.Decoder(tuple[list[float]]).decode
+
 
 def cut_holes(photos: Sequence[LabelledPhoto]) -> None:
     """A tracer goes one way round every object, and the other way round every hole. People go either way."""
     usable = [entry for entry in photos if not entry.fault]
-    some = [[item for item in entry.objects if item.segmentation] for entry in usable[:: 1 + len(usable) // SAMPLED]]
+    some = list(map(_outlined, usable[:: 1 + len(usable) // SAMPLED]))
     ways = [(item, outlined, _is_clockwise(item)) for outlined in some for item in outlined]
     for outer in (False, True):
         holes = [(item, outlined) for item, outlined, clockwise in ways if clockwise != outer]
@@ -30,12 +32,22 @@ def cut_holes(photos: Sequence[LabelledPhoto]) -> None:
                 _cut(entry, outer)
 
 
+def _outlined(entry: LabelledPhoto) -> list[LabelledObject]:
+    """The objects that are one polygon each."""
+    found = []
+    for item in entry.objects:
+        with suppress(msgspec.DecodeError, ValueError):
+            if len(_points(item)) >= 3 and not item.corners:
+                found.append(item)
+    return found
+
+
 def _is_clockwise(item: LabelledObject) -> bool:
     return cv2.contourArea(_points(item), oriented=True) > 0
 
 
 def _points(item: LabelledObject) -> Host:
-    return np.array(msgspec.json.decode(item.segmentation), np.float32).reshape(-1, 2)
+    return np.array(_decode(item.segmentation), np.float32).reshape(-1, 2)
 
 
 def _around(item: LabelledObject, others: Sequence[LabelledObject]) -> LabelledObject | None:
@@ -54,15 +66,17 @@ def _around(item: LabelledObject, others: Sequence[LabelledObject]) -> LabelledO
 
 def _cut(entry: LabelledPhoto, outer: bool) -> None:
     size = entry.photo.width, entry.photo.height
-    outlined = [item for item in entry.objects if item.segmentation]
+    outlined = _outlined(entry)
     outlines = [item for item in outlined if _is_clockwise(item) == outer]
-    objects = {item.id: item for item in entry.objects}
+    objects = {id(item): item for item in entry.objects}  # their own ids may repeat
     for hole in outlined:
         if hole not in outlines and (owner := _around(hole, outlines)):
             with suppress(UnusableError):
-                both = objects[owner.id].segmentation, hole.segmentation
+                both = objects[id(owner)].segmentation, hole.segmentation
                 whole, gap = (rasterise(read_segmentation(one, *size), *size) for one in both)
                 rest = rle_json(coco.encode(np.asfortranarray(whole > gap, np.uint8)))
-                objects[owner.id] = msgspec.structs.replace(owner, segmentation=rest)
-                entry.left_out.append(Skipped(f"{entry.photo.name}#{objects.pop(hole.id).id}", "a hole in another row"))
+                objects[id(owner)] = msgspec.structs.replace(owner, segmentation=rest)
+                entry.left_out.append(
+                    Skipped(f"{entry.photo.name}#{objects.pop(id(hole)).id}", "a hole in another object")
+                )
     entry.objects = list(objects.values())

@@ -7,6 +7,8 @@ from itertools import count
 from segmill.engine.sources.labelled import LabelledDataset
 from segmill.engine.sources.source import Skipped
 
+ADDED = "`augment` made it from other photos"
+
 _MADE = re.compile(r"(^|/)segmill\d*-\d{6,}\.\w+$")
 
 
@@ -17,11 +19,10 @@ def free_prefix(names: list[str]) -> str:
 
 
 def skip_earlier_images(dataset: LabelledDataset) -> None:
-    """They are made from photos that may since have been moved to another split."""
+    """They repeat the objects of other photos, which may be on the other side of a split."""
     made = [entry for entry in dataset.photos if _MADE.search(entry.file)]
     for entry in made:
-        if entry.split == "train" and not entry.fault:
-            entry.fault = Skipped(entry.photo.name, "`augment` made it from other photos")
+        entry.fault = entry.fault or Skipped(entry.photo.name, ADDED)
     if held_out := [entry.photo.name for entry in made if entry.split != "train"]:
         dataset.notes.append(
             f"`augment` made {len(held_out):,} of the held-out images, such as {held_out[0]}, so a score on them is "
