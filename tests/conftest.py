@@ -98,7 +98,7 @@ def coco_bank(data: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="session")
 def real_bank(real_data: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """640 instances of COCO itself. Not to be changed."""
+    """Some 600 instances of COCO itself. Not to be changed."""
     bank = tmp_path_factory.mktemp("real") / "bank"
     import_bank(real_data / "coco" / "instances.json", bank, workers=1)
     return bank

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from segmill.engine.bank.format import Segment
+from segmill.engine.bank.prepare import photo_family
 from segmill.engine.bank.reader import Bank
 from segmill.engine.categories import Names
 from segmill.engine.errors import SegmillError
@@ -71,11 +72,22 @@ def path_ends(path: str) -> list[str]:
 
 
 def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_out: Sequence[str]) -> None:
-    """A cut-out may have too little of its photo to be known by its pixels, as a whole picture is."""
-    photos = {_TOOLS_HASH.sub("", photo_stem(name)).casefold(): name for name in held_out}
+    """A cut-out may have too little of its photo to be known by its pixels, and Roboflow may have changed them."""
+    photos = {_given_stem(name): name for name in held_out}
     for name, likeness in pictures:
-        if not likeness.whole and (stems := photos.keys() & source_stems(name)):
+        own = _given_stem(name)
+        if not likeness.whole:
+            stems = photos.keys() & source_stems(name)
+        elif own in photos and _TELLING.fullmatch(own) and any(photo_family(one) != one for one in (name, photos[own])):
+            stems = {own}
+        else:
+            continue
+        if stems:
             raise SegmillError(
-                f"{who}: the cut-out {name} is named after the held-out photo {photos[max(stems)]}, so a score may be "
-                "too high. Leave it out or, if it comes from another photo, rename it."
+                f"{who}: {name} is named after the held-out photo {photos[max(stems)]}, so a score may be too high. "
+                "Leave it out or, if it comes from another photo, rename it."
             )
+
+
+def _given_stem(name: str) -> str:
+    return _TOOLS_HASH.sub("", photo_stem(name)).casefold()

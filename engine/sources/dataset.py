@@ -22,7 +22,7 @@ from segmill.engine.sources.checks.holes import cut_holes
 from segmill.engine.sources.checks.repeats import doubt_shared_outlines, drop_repeats
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
-from segmill.engine.sources.checks.unlabelled import doubt_conflicts, note_empty, refuse_shifted
+from segmill.engine.sources.checks.unlabelled import doubt_conflicts, doubt_further_labels, note_empty, refuse_shifted
 from segmill.engine.sources.checks.versions import versions_among
 from segmill.engine.sources.class_files import CLASS_FILES
 from segmill.engine.sources.finding.tree import Tree, folder_tree, zip_tree
@@ -79,6 +79,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)
     doubt_conflicts(dataset.photos)
+    doubt_further_labels(dataset.photos)
     versions = list(versions_among(dataset.folder, dataset.photos))
     keep_out_of_training(dataset, versions)
     doubt_versions(path, dataset.folder, versions)

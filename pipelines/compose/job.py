@@ -45,6 +45,7 @@ from segmill.pipelines.compose.leaks import (
     require_fresh,
     require_none_held_out,
     require_one_class_each,
+    require_one_split,
 )
 from segmill.pipelines.recipes.idle import idle_settings
 from segmill.pipelines.recipes.recipe import Recipe
@@ -222,6 +223,7 @@ def _job(recipe: Recipe, encoded: bool) -> Job:
         backgrounds.keep_side(catalogue.split, recipe.selection.split)
     planner = _planner(recipe, catalogue, backgrounds, seed, width, height)
     require_one_class_each(planner.catalogue)
+    require_one_split(planner.catalogue.banks)
     planner.catalogue.notes.extend(planner.check())
     return Job(recipe, planner)
 

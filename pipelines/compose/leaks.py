@@ -38,11 +38,28 @@ def require_none_held_out(dataset: LabelledDataset, bank: Bank, argument: str) -
 
 def leave_out_unseen(photos: Photos, banks: Iterable[Bank]) -> None:
     """Those that a bank's own dataset holds out. Where most are, they were asked for."""
-    packed = b"".join(bank.header.held_out for bank in banks)
-    unseen = {packed[at : at + HASH_START] for at in range(0, len(packed), HASH_START)}
+    unseen = _unseen(banks)
     found = [file for file, digest in zip(photos.files, photos.hashes, strict=True) if digest[:HASH_START] in unseen]
     if 2 * len(found) <= len(photos.files):
         photos.leave_out(dict.fromkeys(found, "a validation or test photo of the dataset that a bank was cut from"))
+
+
+def require_one_split(banks: Sequence[Bank]) -> None:
+    """Refuse a bank with a few photos that another bank's dataset holds out. Where most are, they were asked for."""
+    unseen = _unseen(banks) if len(banks) > 1 else set()
+    for bank in filter(cut_from_photos, banks) if unseen else ():
+        rows = np.unique(bank.index["family"], return_index=True)[1][:MOST_COMPARED].tolist()
+        found = [one for one in map(bank.segment, rows) if likeness_in(one.provenance).digest[:HASH_START] in unseen]
+        if 0 < 2 * len(found) <= len(rows):
+            raise SegmillError(
+                f"{origin_name(found[0].key)} in {bank.folder} is a validation or test photo of the dataset that "
+                "another bank was cut from, so a score would be too high. Import it again without those photos."
+            )
+
+
+def _unseen(banks: Iterable[Bank]) -> set[bytes]:
+    packed = b"".join(bank.header.held_out for bank in banks)
+    return {packed[at : at + HASH_START] for at in range(0, len(packed), HASH_START)}
 
 
 def require_fresh(hosts: LabelledDataset, banks: Iterable[Bank]) -> None:

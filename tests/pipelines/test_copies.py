@@ -239,6 +239,22 @@ def test_a_cutout_that_is_named_after_a_held_out_photo_is_refused(tmp_path):
         export(tmp_path / "scenes", tmp_path / "out", validation=tmp_path / "set", workers=1)
 
 
+def test_roboflows_version_of_a_banks_photo_is_known_by_its_name(tmp_path):
+    labelled(tmp_path / "set/train", {"a.png": 1})
+    labelled(tmp_path / "set/valid", {f"IMG_4008_jpg.rf.{'0' * 32}.png": 2})
+    labelled(tmp_path / "originals", {"IMG_4008.png": 3})
+    with pytest.raises(SegmillError, match=r"IMG_4008\.png is named after"):
+        augment(tmp_path / "set", tmp_path / "out", 1, cutouts=bank_of(tmp_path / "originals"), workers=1)
+
+
+def test_one_bank_may_not_bring_what_anothers_dataset_holds_out(tmp_path):
+    labelled(tmp_path / "set/train", {"a.png": 1})
+    labelled(tmp_path / "set/valid", {"b.png": 2})
+    labelled(tmp_path / "old", {"x.png": 2, "y.png": 3, "z.png": 4})
+    with pytest.raises(SegmillError, match=r"x\.png in .* is a validation or test photo"):
+        compose([bank_of(tmp_path / "set"), bank_of(tmp_path / "old")], tmp_path / "out", 1, **SMALL)
+
+
 def test_a_resized_copy_of_a_cutout_is_known(tmp_path):
     for seed in range(10):
         mask = cv2.circle(np.zeros((121, 163), np.uint8), (80, 60), 40 + seed, 255, -1)

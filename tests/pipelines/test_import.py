@@ -160,11 +160,11 @@ def test_each_kind_of_mask_and_of_damage_in_a_coco_file(tmp_path):
     assert Bank(tmp_path / "bank").index["area"].tolist() == [400] * 5
 
 
-def assert_masks_are_pycocotools(instances, folder):
+def assert_masks_are_pycocotools(instances, folder, count=640):
     bank = Bank(folder)
     reference = COCO(instances)
-    assert len(bank) == 640
-    for row in range(0, 640, 9):
+    assert len(bank) == count
+    for row in range(0, count, 9):
         annotation = reference.anns[int(bank.segment(row).provenance["annotation_id"])]
         np.testing.assert_array_equal(bank.rgba(row)[..., 3], 255 * cropped(reference.annToMask(annotation)))
         assert bank.categories[bank.index["category"][row]].id == annotation["category_id"]
@@ -204,7 +204,7 @@ def test_panoptic_things_are_imported_exactly(data, tmp_path):
 
 
 def test_real_coco_masks_are_pycocotools(real_data, real_bank):
-    assert_masks_are_pycocotools(real_data / "coco" / "instances.json", real_bank)
+    assert_masks_are_pycocotools(real_data / "coco" / "instances.json", real_bank, 626)
     assert {("dining table", "bowl"), ("person", "tie")} <= shown_in(real_bank)
 
 

@@ -2,10 +2,10 @@
 
 import filecmp
 import re
-from pathlib import PureWindowsPath
 
 from segmill.engine.categories import spelling
 from segmill.engine.sources.checks.copies import copies_of_held_out
+from segmill.engine.sources.checks.unlabelled import namesakes
 from segmill.engine.sources.checks.versions import Versions
 from segmill.engine.sources.finding.splits import (
     SET_ASIDE,
@@ -36,17 +36,13 @@ def keep_out_of_training(dataset: LabelledDataset, versions: list[Versions]) -> 
 def _hold_out_claimed(dataset: LabelledDataset) -> None:
     """A split's labels may lie where their photos aren't found. They are of the photos with their names and labels."""
 
-    def stem(entry: LabelledPhoto) -> str:
-        return PureWindowsPath(entry.photo.name).stem
-
     def has_same_labels(first: LabelledPhoto, second: LabelledPhoto) -> bool:
         if first.objects:
             return {item.box for item in first.objects} == {item.box for item in second.objects}
         return bool(second.objects) and filecmp.cmp(dataset.root / first.labels, dataset.root / second.labels)
 
-    claims = {stem(entry): entry for entry in dataset.photos if entry.split != "train" and not entry.file}
-    named = [(claims[stem(entry)], entry) for entry in (dataset.training if claims else ()) if stem(entry) in claims]
-    claimed = [(claim, entry) for claim, entry in named if entry.file and has_same_labels(claim, entry)]
+    named = namesakes(dataset.photos, (entry for entry in dataset.photos if entry.split != "train"))
+    claimed = [pair for pair in named if has_same_labels(*pair)]
     for claim, entry in claimed if len(claimed) < sum(bool(entry.file) for entry in dataset.training) else ():
         entry.split = claim.split
 

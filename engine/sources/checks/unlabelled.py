@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.digests import digests
@@ -59,6 +59,23 @@ def doubt_conflicts(photos: list[LabelledPhoto]) -> None:
     for entry in photos if named else ():
         if entry.file and not entry.fault and bare(entry.file) in named:
             entry.fault = Skipped(entry.photo.name, "a further label file seems to be named after it")
+
+
+def doubt_further_labels(photos: list[LabelledPhoto]) -> None:
+    """`fixed/a.json` finds no photo. It is of the `a` whose record or boxes it shares, and may have more objects."""
+    for stray, entry in namesakes(photos, (entry for entry in photos if entry.split == "train" and entry.objects)):
+        theirs, ours = ({item.box for item in one.objects} for one in (stray, entry))
+        same_record = (stray.photo.id, stray.photo.width) == (entry.photo.id, entry.photo.width)
+        has_more = len(theirs) > len(ours) if theirs & ours else same_record
+        if has_more and not entry.fault:
+            entry.fault = Skipped(entry.photo.name, "a further label file has objects that its own lacks")
+
+
+def namesakes(photos: list[LabelledPhoto], among: Iterable[LabelledPhoto]) -> list[tuple[LabelledPhoto, LabelledPhoto]]:
+    """Each of those `among` whose photo isn't found, with each training photo that has its name."""
+    strays = {PureWindowsPath(entry.photo.name).stem: entry for entry in among if not entry.file}
+    found = (entry for entry in (photos if strays else ()) if entry.file and entry.split == "train")
+    return [(strays[stem], entry) for entry in found if (stem := PureWindowsPath(entry.file).stem) in strays]
 
 
 def doubt_owners(photos: list[LabelledPhoto], orphans: list[Annotation]) -> None:

@@ -41,6 +41,16 @@ class Patch(NamedTuple):
         both = self.common(other)
         return both is not None and bool(np.count_nonzero(both[0] & both[1]) >= share * np.count_nonzero(other.mask))
 
+    def surrounds(self, other: "Patch") -> bool:
+        """Whether the other mask fills a hole in this one, as a scratch's does in its part's."""
+        if not (
+            self.left < other.left and self.top < other.top and other.right < self.right and other.bottom < self.bottom
+        ):
+            return False
+        outlines, _ = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        filled = cv2.drawContours(np.zeros_like(self.mask), outlines, -1, (1,), cv2.FILLED)
+        return self._replace(mask=filled).holds(other, NEARLY_ALL)
+
     def shows(self, other: "Patch", *, exact: bool) -> bool:
         """Whether this mask encloses a real part of the other: half of it, or more than a sliver along an edge.
 
@@ -108,7 +118,7 @@ def _neighbours(patch: Patch, others: Sequence[Patch]) -> tuple[float, float]:
     for other in others:
         both = around.common(other)
         # A mask that holds this one, as a table's holds its cups, lies behind it.
-        if both and not other.holds(patch):
+        if both and not (other.holds(patch) or other.surrounds(patch)):
             np.bitwise_or(*both, out=both[0])
     if not around.mask.any():
         return 0, 0

@@ -164,13 +164,14 @@ def _strays(tree: Tree, pairs: Pairs) -> list[LabelledPhoto]:
 def _without_second_labels(
     tree: Tree, photos: list[LabelledPhoto], strays: list[LabelledPhoto], notes: list[str]
 ) -> list[LabelledPhoto]:
-    """`labels_fixed/` is not read beside `labels/`. A photo is in doubt if it has more objects of a class there."""
+    """`labels_fixed/` is not read beside `labels/`. A photo with other classes or more objects there is in doubt."""
     owners = {entry.labels: entry for entry in photos}
     seconds = {stray.labels: owner for stray in strays if (owner := owners.get(_OTHER_LABELS.sub("", stray.labels)))}
     for name, entry in seconds.items():
         with suppress(SegmillError):
-            theirs, ours = (Counter(row[0] for _, row in _rows(tree.root / one)) for one in (name, entry.labels))
-            if theirs - ours and not entry.fault:
+            theirs, ours = ({row[1:]: row[0] for _, row in _rows(tree.root / one)} for one in (name, entry.labels))
+            renamed = any(ours.get(place, number) != number for place, number in theirs.items())
+            if (renamed or Counter(theirs.values()) - Counter(ours.values())) and not entry.fault:
                 entry.fault = Skipped(entry.photo.name, "a second folder of labels has objects that its own file lacks")
     if seconds:
         notes.append(

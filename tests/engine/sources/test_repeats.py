@@ -47,6 +47,23 @@ def test_one_tangled_outline_is_not_cut_out(tmp_path):
     assert skipped == {"an outline whose points are out of order": 1}
 
 
+@pytest.mark.parametrize(("more", "skipped"), [([ring(72)], 1), ([], 0)])
+def test_a_further_file_for_a_photo_may_have_more_objects(tmp_path, more, skipped):
+    labelled(tmp_path, "a", made.shape("ant", ring(25)))
+    shapes = [made.shape("ant", points) for points in (ring(25), *more)]
+    put(tmp_path / "fixed/a.json", made.labelme_content("a.png", shapes))
+    assert sum("a further label file" in fault.reason for fault in made.faults(tmp_path)) == skipped
+
+
+def test_a_scratch_in_its_parts_mask_is_not_hidden_by_it(tmp_path):
+    ids = np.pad(np.pad(np.full((14, 14), 2), 15, constant_values=1), ((10, 10), (26, 26)))
+    save_image(tmp_path / "set/images/a.png", made.pixels("a"))
+    save_image(tmp_path / "set/masks/a.png", ids)
+    put(tmp_path / "set/classes.txt", "background\npart\nscratch")
+    import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
+    assert Bank(tmp_path / "bank").segment(1).provenance["touching"] == "0"
+
+
 def test_two_boxes_in_one_place_leave_the_count_in_doubt(tmp_path):
     boxes = (made.shape("ant", [(x, 8), (60, 60)], "rectangle") for x in (8, 9))
     (fault,) = made.faults(labelled(tmp_path, "a", *boxes))
