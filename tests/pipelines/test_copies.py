@@ -251,6 +251,7 @@ def test_one_bank_may_not_bring_what_anothers_dataset_holds_out(tmp_path):
     labelled(tmp_path / "set/train", {"a.png": 1})
     labelled(tmp_path / "set/valid", {"b.png": 2})
     labelled(tmp_path / "old", {"x.png": 2, "y.png": 3, "z.png": 4})
+    shutil.copy(tmp_path / "set/valid/b.png", tmp_path / "old/x.png")
     with pytest.raises(SegmillError, match=r"x\.png in .* is a validation or test photo"):
         compose([bank_of(tmp_path / "set"), bank_of(tmp_path / "old")], tmp_path / "out", 1, **SMALL)
 
