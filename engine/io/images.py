@@ -127,6 +127,11 @@ def read_header(path: Path) -> tuple[int, int, bool]:
         return width, height, orientation in range(2, 9)
 
 
+def read_orientation(path: Path) -> int:
+    with _opened(path) as image:
+        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+
+
 def read_ids(path: Path | bytes) -> tuple[Host, Host | None]:
     """A mask's [H,W] int32 values, and its palette if it has one. A colour, there or as a value, is 0xRRGGBB."""
     with _opened(path) as image:
@@ -158,6 +163,9 @@ def _opened(path: Path | bytes) -> Iterator[Image.Image]:
         ):
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
+            # Pillow would take an orientation from XMP, which labelling tools, browsers and OpenCV ignore.
+            image.info.pop("xmp", None)
+            image.info.pop("XML:com.adobe.xmp", None)
             image.info[_DEEP] = any(re.search("I;16|;16[BLN]", str(tile.args)) for tile in image.tile)
             yield image
     except Image.DecompressionBombError:

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
 
-from segmill.engine.io.images import SIDEWAYS, annotated_upright, read_header
+from segmill.engine.io.images import SIDEWAYS, annotated_upright, read_header, read_orientation
 from segmill.engine.sources.labelled import Box, LabelledPhoto
 from segmill.kernels.arrays import Host
 
@@ -48,8 +47,7 @@ def frame_of(path: Path, entry: LabelledPhoto) -> Frame:
     labelled = entry.photo.width, entry.photo.height
     if not rotated and labelled == (width, height):
         return Frame(width, height, rotated)
-    with Image.open(path) as image:
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    orientation = read_orientation(path) if rotated else 1
     stored = (height, width) if orientation in SIDEWAYS else (width, height)
     upright = annotated_upright(stored, orientation, labelled, entry.shown_upright or not entry.objects)
     return Frame(width, height, rotated, 0 if upright else orientation)

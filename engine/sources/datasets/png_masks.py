@@ -31,7 +31,7 @@ from segmill.engine.sources.dataset import DatasetFormat
 from segmill.engine.sources.datasets import voc
 from segmill.engine.sources.finding.pairing import TIED, Pairs, bare, pair, shorter
 from segmill.engine.sources.finding.split_lists import apply_lists
-from segmill.engine.sources.finding.splits import split_of_path
+from segmill.engine.sources.finding.splits import split_of_folder, split_of_path
 from segmill.engine.sources.finding.tree import Tree, sample
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, LabelledPhoto, photo_entry
 from segmill.engine.sources.source import Skipped
@@ -53,6 +53,12 @@ def _key(name: str) -> str:
     return bare(_MASK_SUFFIX.sub("", _MASK_FOLDER.sub("", OBJECT_FOLDER.sub("", name))))
 
 
+def _key_in_any_split(name: str) -> str:
+    """`masks/train/a.png` may be of `images/a.jpg`."""
+    *folders, stem = _key(name).split("/")
+    return "/".join([*(folder for folder in folders if not split_of_folder(folder)), stem])
+
+
 def _pairs(tree: Tree) -> list[tuple[list[str], Pairs]]:
     """The masks of objects, and then the others, each with their photos."""
     pngs = tree.ending(".png")
@@ -61,7 +67,7 @@ def _pairs(tree: Tree) -> list[tuple[list[str], Pairs]]:
     others = [name for name in others if not OBJECT_FOLDER.search(name)]
     masks = {*of_objects, *others}
     photos = [name for name in tree.ending(*SUFFIXES) if name not in masks]
-    return [(names, pair(photos, names, [(bare, _key)])) for names in (of_objects, others)]
+    return [(names, pair(photos, names, [(bare, _key), (bare, _key_in_any_split)])) for names in (of_objects, others)]
 
 
 def recognises(tree: Tree) -> bool:

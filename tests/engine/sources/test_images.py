@@ -119,3 +119,8 @@ def test_a_labelled_jpeg_that_has_lost_data_is_not_read(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(UnusableError, match="damaged JPEG"):
             read_annotated(path, 96, 64)
+
+
+def test_an_orientation_that_is_only_in_xmp_turns_nothing(tmp_path):
+    path = save_image(tmp_path / "a.jpg", block(40, 20)[..., :3], xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    assert read_rgba(path).shape[:2] == cv2.imread(str(path)).shape[:2]

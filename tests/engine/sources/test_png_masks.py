@@ -195,3 +195,11 @@ def test_a_trimaps_rim_is_no_second_object(tmp_path):
     save_image(tmp_path / "masks" / "b.png", ids)
     with pytest.raises(SegmillError, match="trimap"):
         open_dataset(tmp_path)
+
+
+def test_only_the_masks_may_lie_in_the_splits_folders(tmp_path):
+    for stem, (split, _) in PHOTOS.items():
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+        save_image(tmp_path / f"masks/{split}/{stem}.png", made.painted(stem, lambda _, label: label + 1))
+    put(tmp_path / "classes.txt", "\n".join(["background", *NAMES]))
+    assert_is_the_set(tmp_path)
