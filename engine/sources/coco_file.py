@@ -13,7 +13,7 @@ import msgspec
 from segmill.engine.categories import Category, as_categories, has_placeholder
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import parse_json, read_text
-from segmill.engine.sources.checks.numbering import counted_from
+from segmill.engine.sources.checks.numbering import counted_from, skips_first
 from segmill.engine.sources.finding.matching import Match, match_files
 from segmill.engine.sources.finding.split_tables import split_in
 from segmill.engine.sources.finding.splits import Split, says_unfinished, split_of_folder, strictest
@@ -175,6 +175,11 @@ def read_coco(path: Path) -> CocoFile:
         raise SegmillError(
             f"{path} uses the category id {unlisted}, which it doesn't list. Its annotations seem to count the "
             f"categories from {first}, whatever their ids, so any may name the wrong one. Make the ids agree."
+        )
+    if has_placeholder(categories) and skips_first(used, [category.id for category in categories]):
+        raise SegmillError(
+            f"In {path}, annotations have the category 0, which seems to be no class, and none has the last, so each "
+            "may name its neighbour. Make the ids agree."
         )
     if has_placeholder(categories) and 0 not in used:
         categories = [category for category in categories if category.id != 0]

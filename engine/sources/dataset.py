@@ -70,7 +70,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
     if (kept := _kept.get({}).get(path)) and not (beside.images or beside.masks):
         return replace(kept, notes=list(kept.notes))
     dataset = _read_folder(path, beside) if path.is_dir() or is_zip(path) else _read_file(path, beside)
-    check_boxes(path, dataset.photos)
+    check_boxes(path, dataset.folder, dataset.photos)
     for split in {entry.split for entry in dataset.photos}:  # each may have been converted apart
         cut_holes([entry for entry in dataset.photos if entry.split == split])
     drop_repeats(dataset.photos)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from segmill.engine.errors import SegmillError
-from segmill.engine.io.images import UnusableError
+from segmill.engine.io.images import UnusableError, read_header
 from segmill.engine.sources.labelled import LabelledObject, LabelledPhoto, places
 from segmill.engine.sources.masks import BOX_SLACK, in_shares, read_segmentation
 from segmill.engine.sources.source import Skipped
@@ -22,7 +22,7 @@ MOST_PHOTOS = 500  # that are looked at
 CORNER = 0.51  # of a photo's side
 
 
-def check_boxes(path: Path, photos: Sequence[LabelledPhoto]) -> None:
+def check_boxes(path: Path, folder: Path, photos: Sequence[LabelledPhoto]) -> None:
     """Refuse a set in which it is a habit. In a merged set it may be only some photos', which get a fault."""
     usable = [entry for entry in photos if not entry.fault]
     _refuse_placeless(path, usable)
@@ -30,6 +30,7 @@ def check_boxes(path: Path, photos: Sequence[LabelledPhoto]) -> None:
     _refuse_overhanging(path, usable)
     _refuse_enlarged(path, usable)
     _refuse_crowded_corner(path, usable)
+    _doubt_sideways(folder, usable)
     for entry in usable:
         _doubt(entry)
 
@@ -111,6 +112,30 @@ def _refuse_crowded_corner(path: Path, photos: list[LabelledPhoto]) -> None:
             f"In {path}, every object lies in the top left quarter of its photo, so the labels seem to be in per cent, "
             "or for smaller photos. Write them in the photos' own pixels."
         )
+
+
+def _doubt_sideways(folder: Path, photos: list[LabelledPhoto]) -> None:
+    """A converter may give the size as stored for labels on the upright photo. One that spills shows it for all."""
+
+    def is_sideways(entry: LabelledPhoto) -> bool:
+        with suppress(UnusableError):
+            width, height, rotated = read_header(folder / entry.file)
+            return rotated and width != height and (height, width) == (entry.photo.width, entry.photo.height)
+        return False
+
+    if any(map(is_sideways, filter(_fits_only_turned, photos))):
+        for entry in filter(is_sideways, photos):
+            entry.fault = Skipped(
+                entry.photo.name, "its size is as it is stored, but its labels may be as its EXIF turns it"
+            )
+
+
+def _fits_only_turned(entry: LabelledPhoto) -> bool:
+    boxes = [item.box for item in entry.objects if item.box]
+    right = max((x + w for x, _, w, _ in boxes), default=0) / (1 + FAR_OVER)
+    bottom = max((y + h for _, y, _, h in boxes), default=0) / (1 + FAR_OVER)
+    width, height = entry.photo.width, entry.photo.height
+    return (right > width or bottom > height) and right <= height and bottom <= width
 
 
 def _doubt(entry: LabelledPhoto) -> None:

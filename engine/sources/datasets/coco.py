@@ -231,7 +231,7 @@ def _drop_backgrounds(entry: LabelledPhoto, backgrounds: frozenset[int]) -> None
 
 def read(tree: Tree) -> LabelledDataset:
     found = [name for name in tree.ending(".json") if tree.holds(name, *_KEYS)]
-    names = [name for name in found if not PurePosixPath(name).name.startswith(_OTHER_TASKS)] or found
+    names = [name for name in found if not _is_of_another_task(PurePosixPath(name).stem)] or found
     root = tree.root.absolute()
     parts = {name: _part(root, name) for name in names}
     panoptic = [part.panoptic_folder for part in parts.values() if part.panoptic_folder]
@@ -267,6 +267,11 @@ def read(tree: Tree) -> LabelledDataset:
         if (split := split_of_list(name)) and split != "train" and not tree.holds(name, b'"annotations"'):
             _hold_out(dataset, root / name, split)
     return dataset
+
+
+def _is_of_another_task(stem: str) -> bool:
+    """`labels_val` is only a split."""
+    return stem.startswith(_OTHER_TASKS) and not split_of_folder(stem)
 
 
 def _part(root: Path, name: str) -> LabelledDataset:

@@ -9,7 +9,7 @@ from pathlib import Path
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.likeness import plainly_differ
 from segmill.engine.sources.finding.pairing import bare
-from segmill.engine.sources.finding.splits import split_of_path, split_of_stem
+from segmill.engine.sources.finding.splits import split_of_folder, split_of_path, split_of_stem
 
 MOST_FOLDERS = 300  # that are looked into
 
@@ -55,13 +55,14 @@ def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root
     """The one that is meant, of those near the file that have all these `names`. `found` is the usual one that has.
 
     A folder of the file's own split comes first. Two that fit, with other pictures in them, are refused, but the usual
-    one has a rival only in a folder that is named like it or like the file.
+    one has a rival only in a folder that is named like it or like the file, unless the file is a held-out split's.
     """
-    if found and found in (annotations.parent, *_named_after(annotations, panoptic=False)):
+    split = split_of_stem(annotations.stem)
+    held_out = split not in (None, "train") and not split_of_folder(annotations.absolute().parent.name)
+    if found and (found in _named_after(annotations, panoptic=False) or (found == annotations.parent and not held_out)):
         return found
     base = _bases(annotations)[-1]
     base = base if not root or base.is_relative_to(root) else annotations.parent
-    split = split_of_stem(annotations.stem)
     near = (folder for folder in islice(_below(base), MOST_FOLDERS) if not (found and folder.samefile(found)))
     fitting = [folder for folder in near if all(os.path.isfile(folder / name) for name in names)]  # noqa: PTH113
     places = {folder: f"{folder.relative_to(base).as_posix()}/" for folder in fitting}
@@ -69,6 +70,8 @@ def own_folder(annotations: Path, found: Path | None, names: Sequence[str], root
     unsplit = [folder for folder in fitting if not split_of_path(places[folder])]
     if any(bare(places[folder]).count("/") == 1 for folder in own):  # `train/imgs`, but not `disparity/train`
         first, *rivals = own
+    elif found and held_out:
+        first, *rivals = found, *(folder for folder in fitting if split_of_path(places[folder]) != "train")
     elif found:
         hints = _words(annotations.stem) | _words(found.name)
         first, *rivals = found, *own, *(folder for folder in unsplit if _words(places[folder].split("/")[0]) & hints)

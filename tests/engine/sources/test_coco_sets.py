@@ -197,3 +197,35 @@ def test_a_training_file_alone_leaves_out_what_the_file_beside_it_holds_out(tmp_
             save_image(tmp_path / folders.format(split) / f"{stem}.png", made.pixels(stem))
     dataset = open_dataset(tmp_path / "annotations/instances_train.json")
     assert "".join(entry.file[0] for entry in dataset.training) == kept
+
+
+def test_a_split_file_may_be_called_labels_test(tmp_path):
+    alone(tmp_path, made.coco_content("ab"), "labels.json")
+    made.put(tmp_path / "labels_test.json", made.coco_content("b"))
+    assert [entry.split for entry in open_dataset(tmp_path).photos] == ["train", "test"]
+
+
+@pytest.mark.parametrize(("usual", "other"), [("images", "test"), (".", "extra")])
+def test_a_validation_file_is_not_bound_to_the_training_photos_namesakes(tmp_path, usual, other):
+    save_image(tmp_path / usual / "a.png", made.pixels("a"))
+    save_image(tmp_path / other / "a.png", made.pixels("z"))
+    with pytest.raises(SegmillError, match="other pictures"):
+        open_dataset(made.put(tmp_path / "val.json", made.coco_content("a")))
+
+
+def test_annotations_that_do_not_count_the_placeholder_are_refused(tmp_path):
+    content = made.coco_content("a")
+    content["categories"] = [{"id": n, "name": name} for n, name in enumerate(["background", "zebra", "ant"])]
+    for annotation in content["annotations"]:
+        annotation["category_id"] -= 1
+    with pytest.raises(SegmillError, match="may name its neighbour"):
+        open_dataset(alone(tmp_path, content, "labels.json"))
+
+
+def test_one_turned_photo_whose_labels_spill_puts_the_others_in_doubt(tmp_path):
+    content = made.coco_content("ac")
+    for stem, image in zip("ac", content["images"], strict=True):
+        image |= {"width": made.HEIGHT, "height": made.WIDTH}
+        made.save_turned(tmp_path / f"{stem}.png", made.pixels(stem), 6)
+    faults = made.faults(made.put(tmp_path / "labels.json", content))
+    assert ["as its EXIF turns it" in fault.reason for fault in faults] == [True, True]

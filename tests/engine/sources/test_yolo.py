@@ -262,3 +262,10 @@ def test_a_row_that_runs_the_other_way_within_another_is_a_hole(tmp_path, traced
     assert len(entry.objects) == count
     expected = made.mask((8, 8, 60, 48)) & ~(made.mask((16, 36, 16, 12)) & traced)
     np.testing.assert_array_equal(made.drawn(entry.objects[0], entry), expected)
+
+
+def test_rows_that_do_not_count_a_listed_background_are_refused(tmp_path):
+    (made.yolo(tmp_path) / "data.yaml").unlink()
+    put(tmp_path / "classes.txt", "background\nzebra\nant")
+    with pytest.raises(SegmillError, match="some rows are background"):
+        open_dataset(tmp_path)

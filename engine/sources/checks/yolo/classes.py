@@ -11,9 +11,9 @@ from segmill.engine.class_lists import read_class_list
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.files import read_text
 from segmill.engine.language.inflection import loose_spelling
-from segmill.engine.sources.checks.numbering import counted_from
+from segmill.engine.sources.checks.numbering import counted_from, skips_first
 from segmill.engine.sources.checks.yolo.columns import Row
-from segmill.engine.sources.class_files import class_name
+from segmill.engine.sources.class_files import class_name, is_background
 from segmill.engine.sources.coco_file import IGNORE, NO_CLASS
 from segmill.engine.sources.finding.tree import Tree
 from segmill.engine.sources.labelled import LabelledPhoto
@@ -71,6 +71,7 @@ def _require_same_numbers(config: Config, used: set[int]) -> None:
             f"{min(gaps)}, so a name seems to be missing before the last. Make the list and the rows agree."
         )
     marks = [name for number, name in enumerate(config.names) if name in NO_CLASS and number in used]
+    marks += [name for name in config.names[:1] if is_background(name) and skips_first(used, range(count))]
     if marks and _TEXT_LIST.fullmatch(config.file.name.lower()):
         raise SegmillError(
             f"By {config.file}, some rows are {marks[0]}, which is no class, so they seem to go by another list. "
