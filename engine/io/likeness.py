@@ -120,8 +120,8 @@ def poses_alike(first: Likeness, second: Likeness) -> list[int]:
     return np.flatnonzero(np.asarray(np.corrcoef(cells))[0, 1:] >= CORRELATED).tolist()
 
 
-def lone_twins(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> Iterator[tuple[int, int]]:
-    """Places of two that agree in the pattern of their brightness, where hardly any other picture comes near.
+def lone_twins(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> Iterator[tuple[int, int, int]]:
+    """Places of two that agree in the pattern of their brightness, and how many pictures come near, if those are few.
 
     That outlasts greying and rough resampling. Frames of one camera agree too, but there are many of those.
     """
@@ -129,9 +129,9 @@ def lone_twins(pictures: Sequence[Likeness], among: Sequence[Likeness]) -> Itera
     step = 1 + AT_ONCE // max(len(ours), 1)
     for start in range(0, len(theirs), step):
         correlations = their_patterns[start : start + step] @ our_patterns.T
-        lone = np.count_nonzero(correlations >= NEAR, axis=1) <= MOST_NEAR
-        for other, own in np.argwhere(lone[:, None] & (correlations >= TWINS)).tolist():
-            yield ours[own], theirs[start + other]
+        near = np.count_nonzero(correlations >= NEAR, axis=1)
+        for other, own in np.argwhere((near[:, None] <= MOST_NEAR) & (correlations >= TWINS)).tolist():
+            yield ours[own], theirs[start + other], int(near[other])
 
 
 def _patterns(pictures: Sequence[Likeness]) -> tuple[list[int], Host]:

@@ -19,6 +19,7 @@ from segmill.engine.sources.checks.box_units import check_boxes
 from segmill.engine.sources.checks.class_names import refuse_misfiled, refuse_numbered_names
 from segmill.engine.sources.checks.held_out import keep_out_of_training
 from segmill.engine.sources.checks.holes import cut_holes
+from segmill.engine.sources.checks.merged import refuse_merged
 from segmill.engine.sources.checks.repeats import doubt_shared_outlines, drop_repeats
 from segmill.engine.sources.checks.rival_copies import doubt_versions, skip_lesser_copies
 from segmill.engine.sources.checks.second_formats import compare_formats
@@ -75,6 +76,7 @@ def open_dataset(path: Path, beside: Beside | None = None, *, to_train_on: bool 
         cut_holes([entry for entry in dataset.photos if entry.split == split])
     drop_repeats(dataset.photos)
     refuse_tangled(path, dataset.photos)
+    refuse_merged(path, dataset)
     refuse_shifted(path, dataset)
     refuse_misfiled(path, dataset)
     refuse_numbered_names(path, dataset)

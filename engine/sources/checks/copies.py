@@ -77,16 +77,18 @@ def _alike(
 def _relabelled(
     dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness], theirs: list[Likeness]
 ) -> Iterator[LabelledPhoto]:
-    """A retouched copy that was labelled anew has its boxes in about the same places."""
+    """A retouched copy has its boxes in about the same places. With none to compare, it is like no other photo."""
     held_out = [entry for entry in dataset.photos if entry.split != "train" and entry.file]
-    for ours, other in lone_twins(own, theirs[: len(held_out)]):
-        first, second = ([box for _, box in places(entry)] for entry in (training[ours], held_out[other]))
-        if (
-            first
-            and second
-            and np.median(coco.iou(np.array(first), np.array(second), [0] * len(second)).max(1)) >= SAME_OBJECT
-        ):
-            yield training[ours]
+    for place, other, near in lone_twins(own, theirs):
+        ours = [box for _, box in places(training[place])]
+        boxes = [box for _, box in places(held_out[other])] if other < len(held_out) else []
+        if ours and boxes:
+            overlaps = coco.iou(np.array(ours), np.array(boxes), [0] * len(boxes))
+            is_copy = np.median(overlaps.max(1)) >= SAME_OBJECT
+        else:
+            is_copy = near == 1
+        if is_copy:
+            yield training[place]
 
 
 def _is_tiny_and_apart(box: Host, others: Host, lefts: Host) -> bool:

@@ -64,6 +64,19 @@ def test_a_scratch_in_its_parts_mask_is_not_hidden_by_it(tmp_path):
     assert Bank(tmp_path / "bank").segment(1).provenance["touching"] == "0"
 
 
+def test_one_mask_for_all_of_a_classs_objects_is_refused(tmp_path):
+    content = made.coco_content("")
+    for number, stem in enumerate("abcdefghij"):
+        save_image(tmp_path / f"{stem}.png", made.pixels(stem))
+        pieces = [np.ravel(ring(x, 20 + number, 10)).tolist() for x in (15, 45, 75)]
+        content["images"].append({"id": number, "file_name": f"{stem}.png", "width": 96, "height": 64})
+        content["annotations"].append({"id": number, "image_id": number, "category_id": 1, "segmentation": pieces})
+    with pytest.raises(SegmillError, match="all of its class's objects"):
+        open_dataset(put(tmp_path / "labels.json", content))
+    content["annotations"][0]["image_id"] = 1
+    assert len(open_dataset(put(tmp_path / "labels.json", content)).photos) == 10
+
+
 def test_two_boxes_in_one_place_leave_the_count_in_doubt(tmp_path):
     boxes = (made.shape("ant", [(x, 8), (60, 60)], "rectangle") for x in (8, 9))
     (fault,) = made.faults(labelled(tmp_path, "a", *boxes))

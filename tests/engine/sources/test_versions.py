@@ -44,6 +44,13 @@ def test_a_grey_copy_with_new_boxes_is_known_unless_the_camera_is_fixed(tmp_path
     assert faults.count("a copy of a validation or test photo") == found
 
 
+def test_a_grey_copy_of_a_test_photo_with_no_labels_is_known(tmp_path):
+    add(tmp_path, "test/a", picture(0), [])
+    add(tmp_path, "train/other", picture(1), boxes(1))
+    add(tmp_path, "train/grey", cv2.cvtColor(picture(0), cv2.COLOR_RGB2GRAY), boxes(0))
+    assert skipped(tmp_path) == ["train/grey"]
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_a_held_out_photo_is_known_in_any_pose_and_light(tmp_path, seed):
     pixels, rows = picture(seed), boxes(seed)
