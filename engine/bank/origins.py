@@ -15,6 +15,8 @@ from segmill.engine.io.likeness import Likeness, likeness_in
 # "IMG_0012" tells which photo is meant, and "7" or "front" doesn't.
 _TELLING = re.compile(r"(?=.*\d{3}).{6,}")
 _PREFIX = re.compile(r"^(crop(ped)?|cut(out)?|masked|no-?bg)\d*[-_ ]")
+_CHANGE = r"(aug(ment(ed)?)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|crop(ped)?|copy( of)?)([ _-]?\d{1,3})?"
+_RETOUCHED = re.compile(rf"^({_CHANGE}[ _-])+|([ _-]+{_CHANGE})+$", re.IGNORECASE)
 _TOOLS_HASH = re.compile(r"^[0-9a-f]{8}-|_[a-zA-Z]{3,4}\.rf\.\w+$")  # Label Studio's, and Roboflow's
 
 
@@ -78,7 +80,7 @@ def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_ou
         own = _given_stem(name)
         if not likeness.whole:
             stems = photos.keys() & source_stems(name)
-        elif own in photos and _TELLING.fullmatch(own) and any(photo_family(one) != one for one in (name, photos[own])):
+        elif own in photos and _TELLING.fullmatch(own) and is_roboflows(name) != is_roboflows(photos[own]):
             stems = {own}
         else:
             continue
@@ -87,6 +89,18 @@ def refuse_namesakes(who: str, pictures: Sequence[tuple[str, Likeness]], held_ou
                 f"{who}: {name} is named after the held-out photo {photos[max(stems)]}, so a score may be too high. "
                 "Leave it out or, if it comes from another photo, rename it."
             )
+
+
+def is_roboflows(name: str) -> bool:
+    """Its exports have one folder for each split, so two of their files may have one name by chance."""
+    return photo_family(name) != name
+
+
+def before_retouching(path: str) -> str:
+    """The telling name that is left of one such as `IMG_0012_flip2`. Nothing for any other."""
+    stem = photo_stem(photo_family(path))
+    rest = _RETOUCHED.sub("", stem)
+    return rest if rest != stem and _TELLING.fullmatch(rest) else ""
 
 
 def _given_stem(name: str) -> str:

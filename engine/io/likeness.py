@@ -32,6 +32,9 @@ CORRELATED = 0.95  # the brightness of two thumbnails that something else says a
 TWINS = 0.98
 NEAR = 0.9
 MOST_NEAR = 3
+ASKEW = 0.8
+ANGLES = range(-30, 31, 6)  # degrees
+SCALES = 0.8, 0.9, 1, 1.1, 1.25
 AT_ONCE = 1 << 22  # correlations
 
 Name = TypeVar("Name")
@@ -140,6 +143,18 @@ def _patterns(pictures: Sequence[Likeness]) -> tuple[list[int], Host]:
     halved = cells[:, : SIDE**2].reshape(-1, SIDE // 2, 2, SIDE // 2, 2).mean((2, 4), np.float32)
     centred = (halved - halved.mean((1, 2), keepdims=True)).reshape(-1, SIDE**2 // 4)
     return places, centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
+
+
+def alike_askew(first: Likeness, second: Likeness) -> bool:
+    """Whether their middles agree once one is turned and scaled a little. Chance does that too, if seldom."""
+    if not (first.whole and second.whole):
+        return False
+    ours, theirs = (np.frombuffer(one.thumbnail, np.uint8, SIDE**2).reshape(SIDE, SIDE) for one in (first, second))
+    centre = ((SIDE - 1) / 2,) * 2
+    moves = (cv2.getRotationMatrix2D(centre, angle, scale) for angle, scale in product(ANGLES, SCALES))
+    middle = np.s_[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
+    moved = (cv2.warpAffine(ours, move, (SIDE, SIDE))[middle] for move in moves)
+    return any(cv2.matchTemplate(one, theirs[middle], cv2.TM_CCOEFF_NORMED).item() >= ASKEW for one in moved)
 
 
 def plainly_differ(first: Path, second: Path) -> bool:

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from segmill.api import Bank, SegmillError, augment, compose, export, import_bank
 from segmill.engine.io.folders import cache_folder
 from segmill.engine.io.likeness import likenesses, originals
+from segmill.engine.layout.choice.split import Split
 from segmill.engine.sources.cutout_sets.barred import HELD_OUT, TWIN
 from segmill.engine.sources.dataset import open_dataset
 from segmill.engine.sources.source import Skipped
@@ -254,6 +255,14 @@ def test_one_bank_may_not_bring_what_anothers_dataset_holds_out(tmp_path):
     shutil.copy(tmp_path / "set/valid/b.png", tmp_path / "old/x.png")
     with pytest.raises(SegmillError, match=r"x\.png in .* is a validation or test photo"):
         compose([bank_of(tmp_path / "set"), bank_of(tmp_path / "old")], tmp_path / "out", 1, **SMALL)
+
+
+def test_a_photos_retouched_versions_are_on_one_side(tmp_path):
+    names = [f"IMG_100{photo}{change}.png" for photo in range(6) for change in ("", "_rot8", "_aug1")]
+    labelled(tmp_path / "set", {name: seed for seed, name in enumerate(names)})
+    bank = Bank(bank_of(tmp_path / "set"))
+    sides = Split([bank], 0.5).held_out(bank.index["family"]).reshape(6, 3)
+    assert (sides == sides[:, :1]).all() and 0 < sides.mean() < 1
 
 
 def test_a_resized_copy_of_a_cutout_is_known(tmp_path):

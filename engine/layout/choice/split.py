@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from segmill.engine.bank.origins import path_ends, photo_stem, telling_stems
+from segmill.engine.bank.origins import before_retouching, path_ends, photo_stem, telling_stems
 from segmill.engine.bank.prepare import photo_family
 from segmill.engine.bank.reader import Bank
 from segmill.engine.io.likeness import Likeness, likeness_in, originals
@@ -93,6 +93,9 @@ def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
     for photo in photos:
         if photo.annotated:
             namesakes[photo_stem(photo.name)].append(photo.family)
+    for photo in photos:
+        if source := before_retouching(photo.name):
+            yield photo.family, namesakes.setdefault(source, [photo.family])[0]
     cutouts = sorted((photo for photo in photos if not photo.annotated), key=lambda photo: len(photo_stem(photo.name)))
     for photo in cutouts:
         if stems := telling_stems(photo.name):

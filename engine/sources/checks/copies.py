@@ -1,6 +1,5 @@
 """Training photos that are copies of held-out ones, by their pixels, their labels or their names."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain
@@ -9,9 +8,9 @@ from pathlib import PurePosixPath
 import numpy as np
 from pycocotools import mask as coco
 
-from segmill.engine.bank.origins import photo_stem, telling_stems
+from segmill.engine.bank.origins import before_retouching, is_roboflows, photo_stem, telling_stems
 from segmill.engine.bank.prepare import photo_family
-from segmill.engine.io.likeness import Likeness, likenesses, lone_twins, originals, poses_alike
+from segmill.engine.io.likeness import Likeness, alike_askew, likenesses, lone_twins, originals, poses_alike
 from segmill.engine.sources.checks.second_formats import SAME_OBJECT
 from segmill.engine.sources.checks.versions import MOST_VERSIONS, Versions
 from segmill.engine.sources.finding.pairing import bare
@@ -24,9 +23,6 @@ from segmill.engine.sources.labelled import LabelledDataset, LabelledPhoto, plac
 from segmill.kernels.arrays import Host
 
 TINY = 0.03  # of a photo's side. A comparison of pictures may miss an object so small
-
-_CHANGE = r"(aug(ment(ed)?)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|crop(ped)?|copy( of)?)([ _-]?\d{1,3})?"
-_RETOUCHED = re.compile(rf"^({_CHANGE}[ _-])+|([ _-]+{_CHANGE})+$", re.IGNORECASE)
 
 
 def copies_of_held_out(
@@ -45,6 +41,7 @@ def copies_of_held_out(
         _dull(dataset, training, own),
         _retouched(versions),
         _turned_namesakes(training, own, held_out, theirs),
+        _roboflows_versions(dataset, training, own, theirs),
         (entry for entry in training if is_version(entry.file)),
     )
     # Roboflow saves each version of a photo under its name and a hash, so the others go with one that is a copy.
@@ -132,29 +129,37 @@ def _turned_namesakes(
             yield entry
 
 
+def _roboflows_versions(
+    dataset: LabelledDataset, training: list[LabelledPhoto], own: list[Likeness], theirs: list[Likeness]
+) -> Iterator[LabelledPhoto]:
+    """Other photos may share a name, but not their classes and, turned or cropped, their middles too."""
+
+    def key(entry: LabelledPhoto) -> tuple[str, frozenset[int | None]]:
+        return _family_name(entry.file), frozenset(item.category_id for item in entry.objects)
+
+    held_out = (entry for entry in dataset.photos if entry.split != "train" and entry.file)
+    pictures = {key(entry): one for entry, one in zip(held_out, theirs, strict=False) if is_roboflows(entry.file)}
+    for entry, picture in zip(training, own, strict=True) if pictures else ():
+        if (other := pictures.get(key(entry))) and alike_askew(picture, other):
+            yield entry
+
+
 def named_after(held_out: Collection[str]) -> Callable[[str], bool]:
     """A test of files. `IMG_0012_b` is made from `IMG_0012`, and so are both `aug_IMG_0012` and `IMG_0012_flip2`."""
     stems = {photo_stem(_family_name(file)) for file in held_out}
     sources = {source for file in held_out for source in _sources(file)}
-    retouched = set(map(_before_retouching, held_out)) - {""}
+    retouched = set(map(before_retouching, held_out)) - {""}
 
     def is_version(file: str) -> bool:
         own = photo_stem(_family_name(file))
-        return own in sources or not stems.isdisjoint(_sources(file)) or _before_retouching(file) in retouched
+        return own in sources or not stems.isdisjoint(_sources(file)) or before_retouching(file) in retouched
 
     return is_version
 
 
 def _sources(file: str) -> set[str]:
     name = _family_name(file)
-    return {*telling_stems(name), _before_retouching(file)} - {photo_stem(name), ""}
-
-
-def _before_retouching(file: str) -> str:
-    """The telling name that is left of one with such a word. Nothing for any other."""
-    stem = photo_stem(_family_name(file))
-    rest = _RETOUCHED.sub("", stem)
-    return rest if rest != stem and rest in telling_stems(f"{rest}.jpg") else ""
+    return {*telling_stems(name), before_retouching(file)} - {photo_stem(name), ""}
 
 
 def _unlabelled_tests(dataset: LabelledDataset, training: list[LabelledPhoto]) -> list[str]:

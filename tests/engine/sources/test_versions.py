@@ -51,6 +51,15 @@ def test_a_grey_copy_of_a_test_photo_with_no_labels_is_known(tmp_path):
     assert skipped(tmp_path) == ["train/grey"]
 
 
+@pytest.mark.parametrize(("seed", "found"), [(0, 1), (1, 0)])
+def test_roboflows_turned_version_is_told_from_a_namesake(tmp_path, seed, found):
+    turned = cv2.warpAffine(picture(seed), cv2.getRotationMatrix2D((96, 64), 15, 1), SIZE)
+    add(tmp_path, f"val/7_jpg.rf.{'a' * 32}", picture(0), boxes(0))
+    add(tmp_path, f"train/7_jpg.rf.{'b' * 32}", turned, boxes(1))
+    add(tmp_path, "train/other", picture(2), boxes(2))
+    assert len(skipped(tmp_path)) == found
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_a_held_out_photo_is_known_in_any_pose_and_light(tmp_path, seed):
     pixels, rows = picture(seed), boxes(seed)
