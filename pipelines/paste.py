@@ -215,6 +215,9 @@ def _has_several_values(masks: Host) -> bool:
 
 
 def _boxes(boxes: ArrayLike, height: int, width: int) -> Host:
+    form = getattr(getattr(boxes, "format", None), "name", "XYXY")  # torchvision's boxes know theirs
+    if form != "XYXY":
+        raise SegmillError(f"`boxes` must be corners, not {form}. Convert them to XYXY.")
     given = np.asarray(boxes, np.float64)
     if given.ndim and not len(given):
         return np.empty((0, 4))

@@ -24,6 +24,7 @@ _FEW_IDS = 8
 _RIM = 2  # pixels
 _BAND = 8  # pixels from an object, within which void only marks its edge
 _SOLID = np.ones((3, 3), np.uint8)
+_SECOND_CLASS = 0.1  # of an object's pixels
 _FEW_RIMS = 16
 _MOST_RIMS = 0.125  # of the steps between values. The masks of COCO and LVIS have under 0.1, and 0.3 once smoothed
 
@@ -168,6 +169,8 @@ def class_of(region: Region, ids: Host, class_ids: Host) -> int | None:
     x, y, w, h = map(int, region.box)
     window = np.s_[y : y + h, x : x + w]
     values, counts = np.unique(class_ids[window][ids[window] == region.value], return_counts=True)
+    if np.count_nonzero(counts[values > 0] >= _SECOND_CLASS * counts.sum()) > 1:
+        raise UnusableError("one object's number lies in several classes (number the objects across all classes)")
     return int(values[counts.argmax()]) or None
 
 

@@ -332,3 +332,11 @@ def test_masks_that_were_painted_from_boxes_are_not_turned(tmp_path):
     import_bank(tmp_path / "set", tmp_path / "bank", workers=1)
     scenes = scenes_of(tmp_path / "bank", 10, WHOLE, size=96, objects=1)
     assert max(map(lean, masks_of(scenes, "post"))) < 1
+
+
+def test_paste_refuses_torchvisions_boxes_that_are_no_corners(tmp_path):
+    boxes = pytest.importorskip("torchvision.tv_tensors").BoundingBoxes(
+        [[4, 4, 9, 9]], format="XYWH", canvas_size=(96, 96)
+    )
+    with pytest.raises(SegmillError, match="not XYWH"):
+        Paste(bank_of(tmp_path, ["person"]))(np.zeros((96, 96, 3), np.uint8), boxes=boxes, labels=["dog"], index=0)

@@ -203,3 +203,12 @@ def test_only_the_masks_may_lie_in_the_splits_folders(tmp_path):
         save_image(tmp_path / f"masks/{split}/{stem}.png", made.painted(stem, lambda _, label: label + 1))
     put(tmp_path / "classes.txt", "\n".join(["background", *NAMES]))
     assert_is_the_set(tmp_path)
+
+
+def test_objects_that_are_numbered_within_each_class_are_not_joined(tmp_path):
+    save_image(tmp_path / "JPEGImages/a.png", made.pixels("a"))
+    save_image(tmp_path / "SegmentationClass/a.png", made.painted("a", lambda _, label: label + 1))
+    save_image(tmp_path / "SegmentationObject/a.png", made.painted("a", lambda *_: 1))
+    put(tmp_path / "classes.txt", "\n".join(["background", *NAMES]))
+    (fault,) = faults(tmp_path)
+    assert "several classes" in fault.reason
