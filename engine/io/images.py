@@ -143,6 +143,8 @@ def read_ids(path: Path | bytes) -> tuple[Host, Host | None]:
         red, green, blue, alpha = np.asarray(image.convert("RGBA")).astype(np.int32).transpose(2, 0, 1)
         grey = np.array_equal(red, green) and np.array_equal(red, blue)
         ids = np.where(alpha, red if grey else red << 16 | green << 8 | blue, 0)
+        if image.info[_DEEP] and not ids.any():  # Pillow keeps only the high bytes
+            raise UnusableError("the mask has 16 bits for each colour (save it as grey)")
         if alpha.any() and not alpha.all() and not ids.any():
             raise UnusableError("the mask is only black and transparent, and both stand for the background")
         return ids, None

@@ -73,8 +73,7 @@ def require_one_object_each(root: Path, names: Sequence[str]) -> None:
     for name, pixels, _ in _some(root, names):
         ids = object_ids(pixels)
         for value in [value for value in distinct(ids).tolist() if value][:MOST_VALUES]:
-            areas = cv2.connectedComponentsWithStats((ids == value).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-            if np.count_nonzero(areas >= LIKE_SIZED * areas.max()) > 1:
+            if like_sized_pieces(ids == value) > 1:
                 scattered.append(name)
             total += 1
     if total >= FEW and 2 * len(scattered) > total:
@@ -83,6 +82,11 @@ def require_one_object_each(root: Path, names: Sequence[str]) -> None:
             "to number objects. If they are classes, list `background` and then each of them in a classes.txt. "
             "Otherwise give each object a value of its own, or all of them the same one."
         )
+
+
+def like_sized_pieces(mask: Host, least_area: int = 1) -> int:
+    areas = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask, np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    return int(np.count_nonzero(areas >= max(least_area, LIKE_SIZED * areas.max(initial=0))))
 
 
 def refuse_trimaps(root: Path, names: Sequence[str]) -> None:

@@ -3,19 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from segmill.engine.bank.prepare import MIN_AREA
 from segmill.engine.errors import SegmillError
 from segmill.engine.io.images import UnusableError
+from segmill.engine.sources.checks.mask_checks import like_sized_pieces
 from segmill.engine.sources.coco_file import Photo
 from segmill.engine.sources.labelled import LabelledDataset, LabelledObject
 from segmill.engine.sources.masks import rasterise, read_segmentation
 
 FEW = 10  # objects
 SAMPLED = 40
-PEER = 0.25  # of a mask's largest piece
 MANY_PIECES = 3  # lungs and shoes are two
 OFTEN = 0.25  # of the masks
 
@@ -39,7 +36,5 @@ def refuse_merged(path: Path, dataset: LabelledDataset) -> None:
 def _peers(item: LabelledObject, photo: Photo) -> int:
     with suppress(UnusableError):
         size = photo.width, photo.height
-        mask = rasterise(read_segmentation(item.segmentation, *size), *size)
-        areas = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask))[2][1:, cv2.CC_STAT_AREA]
-        return int(np.count_nonzero(areas >= max(MIN_AREA, PEER * areas.max(initial=0))))
+        return like_sized_pieces(rasterise(read_segmentation(item.segmentation, *size), *size), MIN_AREA)
     return 0

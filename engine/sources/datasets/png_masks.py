@@ -37,6 +37,7 @@ from segmill.engine.sources.labelled import LabelledDataset, LabelledObject, Lab
 from segmill.engine.sources.source import Skipped
 from segmill.kernels.arrays import Host
 
+STRAY_PIXELS = 40  # of a value, beside another that has twenty times as many
 SPECK = 3  # pixels a side: a slip of the brush, beside an object ten times as long
 FEW_SPECKS = 3
 
@@ -249,9 +250,12 @@ def _of_one_class(classes: ClassFile, void: tuple[int, ...], numbered: bool, ent
 
 
 def _values(path: Path) -> list[int]:
-    """A mask that is bad has none. It is named when it is read again."""
+    """Less any that only a few stray pixels have. A mask that is bad has none, and is named when it is read again."""
     with suppress(UnusableError):
-        return [region.value for region in id_masks.object_regions(read_ids(path)[0])]
+        pixels, _ = read_ids(path)
+        values, counts = np.unique(pixels[pixels != 0], return_counts=True)
+        strays = values[counts < min(STRAY_PIXELS, counts.max(initial=0) / 20)]
+        return [region.value for region in id_masks.object_regions(pixels) if region.value not in strays]
     return []
 
 

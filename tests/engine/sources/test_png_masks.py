@@ -212,3 +212,19 @@ def test_objects_that_are_numbered_within_each_class_are_not_joined(tmp_path):
     put(tmp_path / "classes.txt", "\n".join(["background", *NAMES]))
     (fault,) = faults(tmp_path)
     assert "several classes" in fault.reason
+
+
+def test_a_stray_value_does_not_make_a_binary_mask_number_its_objects(tmp_path):
+    ids = made.painted("a", lambda *_: 255).astype(np.uint8)
+    ids[8, 10] = 254
+    one_photo(tmp_path, ids)
+    objects = open_dataset(tmp_path).photos[0].objects
+    assert sorted(item.box for item in objects) == [box for _, box in PHOTOS["a"][1]]
+
+
+def test_a_mask_of_three_16_bit_channels_is_not_taken_for_empty(tmp_path):
+    ids = made.painted("a", lambda place, _: place).astype(np.uint16)
+    one_photo(tmp_path, ids)
+    cv2.imwrite(str(tmp_path / "masks/a.png"), np.dstack([ids] * 3))
+    (fault,) = faults(tmp_path)
+    assert "16 bits" in fault.reason
