@@ -5,16 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
+import simplejpeg
 
 from segmill.engine.compositor.backends import Backends
 from segmill.engine.compositor.decoders import make_decoder
-from segmill.engine.compositor.encoders import encode_jpeg, make_encoder
+from segmill.engine.compositor.encoders import make_encoder
 from segmill.engine.compositor.gpu import installed, torch_cuda
 from segmill.engine.compositor.staging import Staging
 from segmill.engine.errors import SegmillError, first_line
 from segmill.kernels.arrays import empty, to_device, to_host, wait_for
 from segmill.kernels.iou import pairwise_iou
+from segmill.kernels.jpeg import encode
 from segmill.kernels.jpeg_tables import locate
+from segmill.kernels.records import MCU
 
 SIDE = 64
 QUALITY = 90
@@ -74,13 +77,14 @@ def _encode(name: str, device: str) -> None:
 
 
 def _decode(name: str, device: str) -> None:
-    image = np.full((SIDE, SIDE, 3), (200, 120, 40), np.uint8)
+    """A tinted grain in two cells. The Triton decoder also checks that its pixels are exact."""
+    image = np.random.default_rng(0).integers(0, 24, (MCU, 3 * MCU, 1), np.uint8) + np.array([200, 120, 40], np.uint8)
     flat = empty((image.size,), "uint8", device)
     decoder = make_decoder(Backends(device, name, "turbo"), 1)
     assert decoder
-    jpeg = encode_jpeg(image, QUALITY)
+    (jpeg,) = encode(image[None], QUALITY)
     staging = Staging(len(jpeg), device)
     staging.array[:] = np.frombuffer(jpeg, np.uint8)
     decoder(staging, [locate(jpeg, 0)], flat)
-    if np.abs(to_host(flat).astype(int) - image.ravel()).max() > 4:
-        raise SegmillError("It decodes a flat image to other colours.")
+    if np.abs(to_host(flat).astype(int) - simplejpeg.decode_jpeg(jpeg).ravel()).max() > 4:
+        raise SegmillError("It decodes an image to other colours than libjpeg-turbo does.")
