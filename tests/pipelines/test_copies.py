@@ -258,7 +258,7 @@ def test_one_bank_may_not_bring_what_anothers_dataset_holds_out(tmp_path):
 
 
 def test_a_photos_retouched_versions_are_on_one_side(tmp_path):
-    names = [f"IMG_100{photo}{change}.png" for photo in range(6) for change in ("", "_rot8", "_aug1")]
+    names = [f"IMG_100{photo}{change}.png" for photo in range(6) for change in ("", "_rot8", "_b")]
     labelled(tmp_path / "set", {name: seed for seed, name in enumerate(names)})
     bank = Bank(bank_of(tmp_path / "set"))
     sides = Split([bank], 0.5).held_out(bank.index["family"]).reshape(6, 3)

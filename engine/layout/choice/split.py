@@ -96,6 +96,10 @@ def _links(photos: Sequence[_Photo]) -> Iterator[tuple[int, int]]:
     for photo in photos:
         if source := before_retouching(photo.name):
             yield photo.family, namesakes.setdefault(source, [photo.family])[0]
+        elif photo.annotated:
+            yield from (
+                (photo.family, namesakes[stem][0]) for stem in telling_stems(photo.name)[:-1] if stem in namesakes
+            )
     cutouts = sorted((photo for photo in photos if not photo.annotated), key=lambda photo: len(photo_stem(photo.name)))
     for photo in cutouts:
         if stems := telling_stems(photo.name):

@@ -226,6 +226,8 @@ def _one_class_values(root: Path, names: list[str]) -> tuple[tuple[int, ...], bo
     """What is void, and whether masks number their objects or each have one value. Only the whole dataset tells."""
     with ThreadPoolExecutor(id_masks.READERS) as readers:
         values = [set(own) for own in readers.map(_values, [root / name for name in names])]
+    if 4 * values.count({255}) > 3 * sum(map(bool, values)):  # the few others have another white
+        return (), False
     ordinary = set[int]().union(*values).difference(id_masks.VOID)
     # 255 is void beside numbers that count up from 1, and an object's beside greys that are spread out to be seen.
     void = id_masks.VOID if ordinary and min(ordinary) == 1 else ()
@@ -241,11 +243,12 @@ def _of_one_class(classes: ClassFile, void: tuple[int, ...], numbered: bool, ent
     if not numbered and surrounding(ids, one_class=True):
         raise UnusableError("its mask seems inverted: the object lies all round the edge")
     id_masks.note_voids(entry, pixels, void)
+    regions = id_masks.object_regions(ids)  # which refuses a smoothed mask
     if not numbered:
         _take_pieces(entry, np.where(ids, category_id, 0))
         return True
     entry.photo.height, entry.photo.width = ids.shape
-    entry.objects = [region.as_object(str(region.value), category_id) for region in id_masks.object_regions(ids)]
+    entry.objects = [region.as_object(str(region.value), category_id) for region in regions]
     return False
 
 

@@ -89,12 +89,12 @@ def _shared_folder(keys: Collection[str]) -> str:
 
 
 def _by_name(keys: Iterable[str]) -> dict[str, list[str]]:
-    """A line with no folder stands for the photos of that name, unless their folders give their splits."""
+    """A line with no folder stands for the only photo of that name, or for all whose folders give no split."""
     namesakes = defaultdict[str, list[str]](list)
     for key in keys:
-        if not split_of_path(key):
-            namesakes[key.rpartition("/")[2]].append(key)
-    return namesakes
+        namesakes[key.rpartition("/")[2]].append(key)
+    kept = ((name, [key for key in own if len(own) == 1 or not split_of_path(key)]) for name, own in namesakes.items())
+    return {name: own for name, own in kept if own}
 
 
 def _by_folder(keys: Iterable[str]) -> dict[str, list[str]]:

@@ -146,6 +146,21 @@ def test_a_list_has_names_that_end_in_1_or_the_number_of_a_deleted_photo(tmp_pat
     assert used(tmp_path) == [f"{names[-1]}.png"]
 
 
+def test_a_list_may_carve_validation_photos_out_of_the_training_folder(tmp_path):
+    put(labelled(tmp_path, "train/a", "train/b", "test/c") / "val.txt", "b.png")
+    assert used(tmp_path) == ["train/a.png"]
+
+
+def test_one_mask_with_two_whites_leaves_a_set_binary(tmp_path):
+    for stem in "bcde":
+        save_image(tmp_path / f"masks/{stem}.png", 255 * made.mask(BOX))
+    save_image(tmp_path / "masks/a.png", made.painted("a", lambda place, _: 256 - place))
+    for stem in "abcde":
+        save_image(tmp_path / f"images/{stem}.png", made.pixels(stem))
+    dataset = open_dataset(put(tmp_path / "classes.txt", "ant").parent)
+    assert not dataset.numbered and len(dataset.photos[0].objects) == 2
+
+
 def test_a_row_in_anothers_box_is_no_hole_in_it(tmp_path):
     for stem in "abc":
         save_image(tmp_path / f"{stem}.png", made.pixels(stem))
