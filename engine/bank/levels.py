@@ -11,6 +11,7 @@ SMALLEST = 8  # halving stops when neither side is longer
 UNSEEN = 16  # the alpha of a line that no longer shows
 SOLID = 200  # alpha that is still in the mask once the level is resampled
 HAIRLINE = 0.2  # squares of 2x2 in the mask, for each pixel. A line that is two wide has 0.5
+SHORTEST_LINE = 10  # pixels in a piece, on average. A spray has fewer
 FADED = 0.7  # of its alpha at full size: a part that is left with less is thin
 
 
@@ -23,7 +24,8 @@ def widened(rgba: Host) -> Host:
     """An object that is mostly one pixel wide, as a traced crack is, becomes two. Resampled, it would be dots."""
     mask = (rgba[..., 3] >= OWNING_ALPHA).view(np.uint8)
     wide = cv2.erode(mask, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    if cv2.countNonZero(wide) >= HAIRLINE * cv2.countNonZero(mask):
+    area = cv2.countNonZero(mask)
+    if cv2.countNonZero(wide) >= HAIRLINE * area or area < SHORTEST_LINE * (cv2.connectedComponents(mask)[0] - 1):
         return rgba
     padded = np.pad(rgba, ((0, 1), (0, 1), (0, 0)))
     for axis in (0, 1):
