@@ -75,11 +75,19 @@ def read_file(path: Path, beside: Beside) -> LabelledDataset:
         dataset = _dataset(path, content, folder, content.find_photos(folder), beside.masks)
     else:
         dataset = _dataset(path, content, *_find_photos(path, content), beside.masks)
+    _heed_records(content, dataset.training)
     for sibling, split in held_out_siblings(path).items():
         _hold_out(dataset, sibling, split)
     if not split_of_stem(path.stem):
         _heed_splits(dataset, splits_near(path, dataset.folder))
     return dataset
+
+
+def _heed_records(content: CocoFile, training: list[LabelledPhoto]) -> None:
+    """An image's own record holds it out of a training file, unless all say so: that only tells where they are from."""
+    splits = [content.splits.get(entry.photo.id) or "train" for entry in training]
+    for entry, split in zip(training, splits, strict=True) if "train" in splits else ():
+        entry.split = split
 
 
 def _heed_splits(dataset: LabelledDataset, tree: Tree) -> None:
@@ -288,6 +296,7 @@ def _part(root: Path, name: str) -> LabelledDataset:
             entry.photo.file_name = printable(entry.file)
         own = strictest([split_of_path(entry.file), content.splits.get(entry.photo.id)])
         entry.split = stated_split(name) or own or written or "train"
+    _heed_records(content, part.training)
     return replace(part, root=root, folder=root)
 
 

@@ -228,7 +228,8 @@ def _listings(
                 found, notes = _found(tree, name, (numbered.get(number, number) for number in numbers), known)
         yield name, split, found, notes
     for name, members in split_tables(tree, {entry.labels for entry in photos if entry.file}):
-        files = by_id if split_of_list(name) else by_text  # a `test.csv` may number its own rows
+        # A `test.csv` may number its own rows.
+        files = by_id if split_of_list(name) or not members else _by_number(photos) | by_text
         for split, written in members.items():
             lines = dict.fromkeys(files.get(one, str(one)) for one in written)
             yield name, split, *_found(tree, name, lines, known)

@@ -21,7 +21,7 @@ _SPLIT_HEADING = re.compile(r"(data[ _-]?)?(split|set|subset|partition|phase|sta
 _FLAG_HEADING = re.compile(r"is[ _-]?(train|training|val|valid|validation|test)")
 _PHOTO_HEADING = re.compile(r"(image|img|photo|file)?[ _-]?(id|name|path)|image|img|photo|file")
 _SPLIT_FILE = re.compile(r"(?<![a-z])(splits?|partitions?)(?![a-z])", re.IGNORECASE)
-_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_FLAGS = {"true": True, "1": True, "1.0": True, "yes": True, "false": False, "0": False, "0.0": False, "no": False}
 
 
 def split_tables(tree: Tree, labels: Container[str]) -> Iterator[tuple[str, Members]]:

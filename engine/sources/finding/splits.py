@@ -25,6 +25,7 @@ _WORDS: dict[str, Split] = {
     "dev": "validation",
     "holdout": "validation",
     "hold_out": "validation",
+    "hold-out": "validation",
     "heldout": "validation",
     "held_out": "validation",
     "held-out": "validation",

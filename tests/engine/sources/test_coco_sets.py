@@ -229,3 +229,12 @@ def test_one_turned_photo_whose_labels_spill_puts_the_others_in_doubt(tmp_path):
         made.save_turned(tmp_path / f"{stem}.png", made.pixels(stem), 6)
     faults = made.faults(made.put(tmp_path / "labels.json", content))
     assert ["as its EXIF turns it" in fault.reason for fault in faults] == [True, True]
+
+
+@pytest.mark.parametrize(("marked", "training"), [("b", 1), ("ab", 2)])
+def test_an_images_record_holds_it_out_of_a_training_file(tmp_path, marked, training):
+    content = made.coco_content("ab")
+    for image in content["images"]:
+        image |= {"split": "val"} if chr(image["id"]) in marked else {}
+    path = alone(tmp_path, content, "train.json")
+    assert len(open_dataset(path).training) == len(open_dataset(tmp_path).training) == training

@@ -213,3 +213,11 @@ def test_a_cap_may_float_over_its_bottle_and_a_number_may_count_files(tmp_path):
         save_image(tmp_path / f"cutouts/bottle/{number}_bottles.png", bottle)
     import_bank(tmp_path / "cutouts", tmp_path / "bank", workers=1)
     assert len(Bank(tmp_path / "bank")) == 2
+
+
+@pytest.mark.parametrize(
+    "table", ["image_id,split\n7,train\n50,hold-out", "file,is_valid\nimg_007.png,0.0\nimg_050.png,1.0"]
+)
+def test_a_table_may_be_as_pandas_leaves_it(tmp_path, table):
+    put(labelled(tmp_path, "img_007", "img_050") / "meta.csv", table)
+    assert used(tmp_path) == ["img_007.png"]
