@@ -78,11 +78,15 @@ def flat_colour(rgba: Host, *, from_photo: bool = False) -> tuple[int, int, int]
         return None
     odd = len(solid) // (6 if from_photo else 100)  # pixels at either end
     low, middle, high = np.sort(255 * solid, 0)[[odd, len(solid) // 2, -1 - odd]]
-    ground = rgba[rgba[..., 3] == 0][:, :3]
-    if from_photo and len(ground) and abs(np.median(ground, 0) - middle).max() <= 2 * FLAT:
+    if (high - low).max() > FLAT or (from_photo and _is_like_ground(rgba, middle)):
         return None
     red, green, blue = map(round, middle.tolist())
-    return (red, green, blue) if (high - low).max() <= FLAT else None
+    return red, green, blue
+
+
+def _is_like_ground(rgba: Host, colour: Host) -> bool:
+    ground = rgba[rgba[..., 3] == 0][:, :3]
+    return bool(len(ground) and abs(np.median(ground, 0) - colour).max() <= 2 * FLAT)
 
 
 def _solid(rgba: Host) -> Host:
